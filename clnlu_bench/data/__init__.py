@@ -1,0 +1,1 @@
+"""Utterances, pinned sources and file readers."""

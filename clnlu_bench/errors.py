@@ -1,0 +1,30 @@
+"""Errors that are the user's to mend, and so are shown without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class ClnluError(Exception):
+    """A problem whose message names its cause."""
+
+
+class FairnessError(ClnluError):
+    """A strategy or a board broke one of the rules in docs/fairness.md."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> ClnluError:
+    """The error for a misspelt name, with the nearest known one."""
+    choices = sorted(known)
+    if nearest := get_close_matches(name, choices, n=1):
+        return ClnluError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
+    return ClnluError(f"Unknown {what} {name!r}. Known: {', '.join(choices[:40]) or 'none'}.")
+
+
+def first_problem(error: ValidationError, prefix: str = "") -> str:
+    """One line for the first thing that pydantic refused."""
+    problem = error.errors()[0]
+    where = prefix + ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{where.rstrip('.')}: {message}" if where else message

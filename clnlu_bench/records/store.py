@@ -1,0 +1,91 @@
+"""Records on disk. A run's folder and a published board have the same layout."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from clnlu_bench import registry
+from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.files import file_name, write_text
+from clnlu_bench.records.schema import FORMAT_VERSION, CellId, Failure, Record
+
+Stored = TypeVar("Stored", Record, Failure)
+
+
+def cell_path(cell: CellId, device: str) -> Path:
+    """Where a cell's files go inside `records/`, `failures/` or `models/`, without a suffix."""
+    name = f"seed{cell.seed}-{cell.split}-{file_name(device)}"
+    return Path(file_name(cell.board), file_name(cell.scenario), file_name(cell.row), name)
+
+
+def read(path: Path, model: type[Stored]) -> Stored:
+    try:
+        content = path.read_bytes()
+        return model.model_validate_json(content)
+    except OSError as error:
+        raise ClnluError(f"Cannot read {path}: {error.strerror}.") from error
+    except ValidationError as error:
+        if any(problem["loc"] == ("format_version",) for problem in error.errors()):
+            version = json.loads(content)["format_version"]
+            raise ClnluError(
+                f"{path} has record format {version!r}, and this release reads format {FORMAT_VERSION}. "
+                "Upgrade clnlu-bench."
+            ) from error
+        raise ClnluError(f"{path} is damaged or is not a record ({first_problem(error)}).") from error
+
+
+@dataclass(frozen=True)
+class RecordFolder:
+    root: Path
+
+    @classmethod
+    def of(cls, source: str | Path) -> "RecordFolder":
+        """The folder of a run, or of the published board of that name."""
+        path, boards = Path(source), registry.boards()
+        holds_cells = (path / "records").is_dir() or (path / "failures").is_dir()
+        if not holds_cells and str(source) in boards:
+            return cls(boards[str(source)].parent)
+        if not path.is_dir():
+            raise ClnluError(f"{str(source)!r} is neither a run's folder nor a published board.")
+        return cls(path)
+
+    def records(self) -> list[Record]:
+        return [read(path, Record) for path in sorted((self.root / "records").rglob("*.json"))]
+
+    def failures(self) -> list[Failure]:
+        return [read(path, Failure) for path in sorted((self.root / "failures").rglob("*.json"))]
+
+    def path(self, area: str, cell: CellId, device: str) -> Path:
+        return self.root / area / cell_path(cell, device).with_suffix(".json")
+
+    def save(self, record: Record) -> None:
+        """Store a record. One that it replaces moves to `superseded/`, where `find` still sees it."""
+        path = self.path("records", record, record.hardware.device)
+        if (earlier := _readable(path)) and earlier.key != record.key:
+            write_text(self._superseded(earlier.key), earlier.model_dump_json())
+        write_text(path, record.model_dump_json() + "\n")
+        self._superseded(record.key).unlink(missing_ok=True)
+        self.path("failures", record, record.hardware.device).unlink(missing_ok=True)
+
+    def save_failure(self, failure: Failure) -> None:
+        write_text(self.path("failures", failure, failure.device), failure.model_dump_json() + "\n")
+
+    def find(self, cell: CellId, device: str, key: str) -> Record | None:
+        """The intact record that was made from exactly this data, settings and code, if there is one."""
+        for path in (self.path("records", cell, device), self._superseded(key)):
+            if (record := _readable(path)) and record.key == key:
+                return record
+        return None
+
+    def _superseded(self, key: str) -> Path:
+        return self.root / "superseded" / f"{file_name(key)}.json"
+
+
+def _readable(path: Path) -> Record | None:
+    try:
+        return read(path, Record)
+    except ClnluError:
+        return None

@@ -1,0 +1,53 @@
+"""Finds boards, scenarios, strategies and encoders by name, without importing torch."""
+
+import importlib
+import pkgutil
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+
+from clnlu_bench.errors import unknown
+from clnlu_bench.streams.scenario import Scenario
+
+
+def _modules(package: str) -> list[str]:
+    folders = importlib.import_module(package).__path__
+    return [f"{package}.{found.name}" for found in pkgutil.iter_modules(folders) if found.name[0] != "_"]
+
+
+@cache
+def _installed(what: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=f"clnlu_bench.{what}")}
+
+
+def boards() -> dict[str, Path]:
+    """The `board.toml` of each built-in board."""
+    folder = Path(importlib.import_module("clnlu_bench.leaderboards").__path__[0])
+    return {path.parent.name: path for path in sorted(folder.glob("*/board.toml"))}
+
+
+@cache
+def scenarios() -> dict[str, Scenario]:
+    """Those in the `SCENARIOS` of each built-in family, and those that installed packages register."""
+    families = map(importlib.import_module, _modules("clnlu_bench.scenarios"))
+    built_in = {each.name: each for family in families for each in family.SCENARIOS}
+    return {name: point.load() for name, point in _installed("scenarios").items()} | built_in
+
+
+def scenario(name: str) -> Scenario:
+    if name not in scenarios():
+        raise unknown("scenario", name, scenarios())
+    return scenarios()[name]
+
+
+def strategies() -> dict[str, str]:
+    """The import path of each strategy, as `module` or `module:Class`."""
+    modules = _modules("clnlu_bench.strategies")
+    built_in = {module.rpartition(".")[2].replace("_", "-"): module for module in modules}
+    return {name: point.value for name, point in _installed("strategies").items()} | built_in
+
+
+def encoders() -> dict[str, str]:
+    """The import path of each encoder class. Any other name is taken for a Hugging Face model."""
+    built_in = {"attrnn": "clnlu_bench.models.attrnn:AttRnn", "textcnn": "clnlu_bench.models.textcnn:TextCnn"}
+    return {name: point.value for name, point in _installed("encoders").items()} | built_in

@@ -1,0 +1,1 @@
+"""From a board to cells, and from cells to records."""

@@ -1,0 +1,87 @@
+"""A `board.toml`: scenarios × rows × seeds."""
+
+import itertools
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
+
+from clnlu_bench import registry
+from clnlu_bench.errors import ClnluError, first_problem, unknown
+
+SECTIONS = ("train", "encoder", "scenario", "run")
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn TOML's `train.epochs = 3`, which is a nested table, into the key `train.epochs`."""
+    flat = {}
+    for key, value in values.items():
+        if key in SECTIONS and isinstance(value, Mapping):
+            flat |= {f"{key}.{name}": each for name, each in value.items()}
+        else:
+            flat[key] = value
+    return flat
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+    settings: dict[str, Any] = {}
+
+    @field_validator("settings", "sweep", mode="before", check_fields=False)
+    @classmethod
+    def _flat(cls, values: Any) -> Any:
+        return flatten(values) if isinstance(values, Mapping) else values
+
+
+class Row(Table):
+    """`strategy` is a registered name, a `.py` file or an import path. It defaults to the row's name."""
+
+    strategy: str | None = None
+    sweep: dict[str, list[Any]] = {}
+    own_encoder: bool = False
+
+    def swept(self, name: str) -> Iterator[tuple[str, "Row"]]:
+        """One named row for each combination of swept values."""
+        for values in itertools.product(*self.sweep.values()):
+            point = dict(zip(self.sweep, values, strict=True))
+            suffix = ",".join(f"{key}={value}" for key, value in point.items())
+            row = Row(
+                strategy=self.strategy or name, settings=self.settings | point, own_encoder=self.own_encoder
+            )
+            yield (f"{name}[{suffix}]" if point else name), row
+
+
+class Board(Table):
+    """`scenario_settings` holds, for one scenario, settings that go on top of the board's.
+
+    A row listed in `only` runs on the scenarios named there and on no other.
+    """
+
+    name: str
+    folder: Path
+    description: str = ""
+    scenarios: list[str] = Field(min_length=1)
+    seeds: list[NonNegativeInt] = Field([0, 1, 2], min_length=1)
+    scenario_settings: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Row] = Field(min_length=1)
+    only: dict[str, list[str]] = {}
+
+    @classmethod
+    def load(cls, source: str | Path) -> Self:
+        """Read a built-in board by name, or any board by the path of its file or folder."""
+        path = registry.boards().get(str(source), Path(source))
+        if path.is_dir():
+            path /= "board.toml"
+        if not path.is_file():
+            raise unknown("board", str(source), registry.boards())
+        folder = path.absolute().parent
+        name = folder.name if path.stem == "board" else path.stem
+        try:
+            content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            return cls.model_validate({"name": name, **content, "folder": folder})
+        except ValidationError as error:
+            raise ClnluError(f"{path}: {first_problem(error)}.") from error
+        except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+            raise ClnluError(f"{path} is not TOML in UTF-8: {error}.") from error

@@ -1,0 +1,1 @@
+"""Ways to cut utterances into experiences."""

@@ -1,0 +1,102 @@
+"""A stream: utterances cut into experiences, and the slices on which it is scored."""
+
+import json
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Literal
+
+from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.errors import ClnluError
+
+# `tasks` and `classes` are both intent streams; only with `tasks` is the task known at test time.
+Kind = Literal["slots", "tasks", "classes"]
+Split = Literal["test", "dev"]
+UNSLICED = "(unsliced)"
+
+
+def labels_of(utterance: Utterance, kind: Kind) -> tuple[str, ...]:
+    """What there is to predict: a tag for each word, or the one intent."""
+    return (utterance.tags or ()) if kind == "slots" else (utterance.intent or "",)
+
+
+@dataclass(frozen=True)
+class Experience:
+    """Data that arrives together. Experiences with the same `test_slice` pool their test data."""
+
+    name: str
+    train: Sequence[Utterance]
+    dev: Sequence[Utterance]
+    test: Sequence[Utterance]
+    test_slice: str | None = None
+
+    def splits(self) -> Iterator[tuple[str, Sequence[Utterance]]]:
+        yield from (("train", self.train), ("dev", self.dev), ("test", self.test))
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Utterances that are scored together. `learned_at` is the step that completes their training data."""
+
+    name: str
+    utterances: Sequence[Utterance]
+    learned_at: int | None
+    task: int = 0
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Experiences, of which the first `base` are learned together in one step.
+
+    With `shuffled`, seeds other than 0 shuffle the experiences after the base. `unsliced_test` belongs to
+    no experience and counts in the headline only.
+    """
+
+    kind: Kind
+    experiences: Sequence[Experience]
+    base: int = 1
+    shuffled: bool = True
+    unsliced_test: Sequence[Utterance] = ()
+
+    def __post_init__(self) -> None:
+        count = len(self.experiences)
+        if not 1 <= self.base <= count:
+            raise ClnluError(f"A stream of {count} experiences cannot have {self.base} base experiences.")
+        if len({experience.name for experience in self.experiences} - {UNSLICED}) < count:
+            raise ClnluError("The experiences of a stream need different names.")
+        if self.kind == "tasks" and (self.unsliced_test or any(e.test_slice for e in self.experiences)):
+            raise ClnluError("Where the task is known at test time, every test utterance needs its task.")
+        for experience in self.experiences:
+            if not experience.train:
+                raise ClnluError(f"Experience {experience.name!r} has no training utterances.")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of every utterance and of where it stands. A seed's order is not part of it."""
+        digest = sha256(json.dumps([self.kind, self.base, self.shuffled]).encode())
+        parts = [([e.name, e.test_slice, split], data) for e in self.experiences for split, data in e.splits()]
+        for place, data in [*parts, ([UNSLICED], self.unsliced_test)]:
+            digest.update(json.dumps([place, [(u.text, u.intent, u.tokens, u.tags) for u in data]]).encode())
+        return digest.hexdigest()[:32]
+
+    def ordered(self, seed: int) -> list[Experience]:
+        later = list(self.experiences[self.base :])
+        if self.shuffled and seed != 0:
+            random.Random(seed).shuffle(later)
+        return [*self.experiences[: self.base], *later]
+
+    def slices(self, seed: int, split: Split) -> list[Slice]:
+        """The non-empty slices of a split, in the order in which a seed first meets them."""
+        found: dict[str, Slice] = {}
+        for position, experience in enumerate(self.ordered(seed)):
+            name, data = experience.name, experience.dev
+            if split == "test":
+                name, data = experience.test_slice or name, experience.test
+            pooled = [*found[name].utterances, *data] if name in found else data
+            task = position if self.kind == "tasks" else 0
+            found[name] = Slice(name, pooled, max(position, self.base - 1), task)
+        if split == "test":
+            found[UNSLICED] = Slice(UNSLICED, self.unsliced_test, None)
+        return [piece for piece in found.values() if piece.utterances]

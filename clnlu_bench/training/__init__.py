@@ -1,0 +1,1 @@
+"""The one Avalanche template, and the base class of strategies."""

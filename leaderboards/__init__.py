@@ -1,0 +1,1 @@
+"""Boards and their published records."""
