@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+import tomllib
+from typing import Annotated, Any
+
+import typer
+
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="[ROW:]KEY=VALUE", help="Change a setting. May be repeated."),
+]
+
+
+def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. A value is TOML if it can be, and otherwise text."""
+    values = {}
+    for assignment in assignments or []:
+        # The name of a swept row, as in `mell[gamma=0.1]:slow_lr=0`, holds an `=` of its own.
+        row, bracket, rest = assignment.rpartition("]:")
+        key, equals, value = rest.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE.", param_hint="--set")
+        try:
+            parsed = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed = value
+        values[row + bracket + key.strip()] = parsed
+    return values
