@@ -1,3 +1,4 @@
+from .data.sources import Source as Source
 from .data.utterance import Utterance as Utterance
 from .errors import ClnluError as ClnluError
 from .records.tidy import results as results

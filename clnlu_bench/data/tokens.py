@@ -1,0 +1,11 @@
+"""Cuts raw text into the words that carry slot tags."""
+
+import regex
+
+# A Chinese character; or a word in any other script, with its accents; or any one visible character.
+_TOKEN = regex.compile(r"\p{Han}|[\w--\p{Han}]+|\S", regex.VERSION1)
+
+
+def tokenize(text: str) -> list[str]:
+    """Split at whitespace and around punctuation. Tokens joined by spaces give the same tokens again."""
+    return [token for piece in text.split() for token in _TOKEN.findall(piece)]
