@@ -1,0 +1,116 @@
+"""Small synthetic corpora, generated from templates. They need no download and measure nothing real."""
+
+import random
+from itertools import product
+
+from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
+from clnlu_bench.streams.classes import class_stream
+from clnlu_bench.streams.splits import shuffled
+
+OPENINGS = ("", "please", "can you", "i want to", "could you", "now", "i need to", "go ahead and")
+SLOT_VALUES = {
+    "city": ("oslo", "lima", "cairo", "perth", "kyoto", "new york", "cape town", "san diego"),
+    "day": ("monday", "tuesday", "friday", "sunday", "next week", "new year"),
+    "count": ("two", "three", "four", "six"),
+}
+# Every topic fills these frames but names the slots its own way, so only the topic's noun tells the right
+# name. A model that trains on one topic alone has no reason to keep minding that noun.
+SLOT_FRAMES = (
+    "book a NOUN for count in city on day",
+    "find a NOUN in city for day",
+    "get a NOUN on day for count",
+    "find me a NOUN for count in city",
+    "book a NOUN on day in city",
+)
+SLOT_TOPICS = {  # nouns, the topic's names for slots, training utterances
+    "hotels": (("room", "hotel", "suite"), {"city": "hotel_city", "day": "check_in", "count": "guests"}, 300),
+    "dining": (("table", "dinner"), {"city": "restaurant_city", "day": "meal_day", "count": "guests"}, 120),
+    "shows": (("concert", "musical"), {"city": "venue_city", "day": "show_day", "count": "tickets"}, 120),
+}
+
+ACTIONS = {"add": ("add", "create", "make"), "drop": ("drop", "delete", "cancel"), "show": ("show", "list")}
+THINGS = {
+    "alarm": ("alarm", "wake up call"),
+    "note": ("note", "memo"),
+    "order": ("order", "purchase"),
+    "meeting": ("meeting", "appointment"),
+    "timer": ("timer", "countdown"),
+}
+DETERMINERS = ("the", "my", "that", "our")
+ENDINGS = ("", "today", "for me", "right away", "for tomorrow", "thanks")
+# The three base tasks hold nine intents. Later tasks mix those with new ones, about meetings and timers.
+TASKS = (
+    ("add_alarm", "drop_alarm", "show_alarm", "add_note"),
+    ("add_note", "drop_note", "show_note", "show_order"),
+    ("add_order", "drop_order", "show_order", "drop_alarm"),
+    ("add_meeting", "drop_meeting", "add_alarm"),
+    ("add_timer", "drop_timer", "show_note"),
+    ("show_meeting", "add_meeting", "drop_order"),
+    ("show_timer", "drop_timer", "show_alarm"),
+    ("drop_meeting", "show_meeting", "add_timer", "show_timer"),
+)
+BASE_TASKS = 3
+
+
+def _slot_utterance(topic: str, rng: random.Random) -> Utterance:
+    nouns, slot_names, _ = SLOT_TOPICS[topic]
+    tagged = [(word, "O") for word in rng.choice(OPENINGS).split()]
+    for word in rng.choice(SLOT_FRAMES).replace("NOUN", rng.choice(nouns)).split():
+        if word in slot_names:
+            first, *others = rng.choice(SLOT_VALUES[word]).split()
+            tagged += [
+                (first, f"B-{slot_names[word]}"),
+                *((each, f"I-{slot_names[word]}") for each in others),
+            ]
+        else:
+            tagged.append((word, "O"))
+    tokens, tags = zip(*tagged, strict=True)
+    return Utterance(" ".join(tokens), topic, tokens, tags)
+
+
+def build_slots(_: Settings) -> Stream:
+    experiences = []
+    for topic, (*_recipe, size) in SLOT_TOPICS.items():
+        rng = random.Random(topic)
+        drawn = list(dict.fromkeys(_slot_utterance(topic, rng) for _ in range(2 * size)))
+        experiences.append(Experience(topic, drawn[70 : 70 + size], drawn[:30], drawn[30:70]))
+    return Stream("slots", experiences)
+
+
+def _intent_pools() -> dict[str, list[Utterance]]:
+    """Every wording of every intent, shuffled."""
+    pools = {}
+    for action, thing in product(ACTIONS, THINGS):
+        intent = f"{action}_{thing}"
+        wordings = shuffled(product(OPENINGS, ACTIONS[action], DETERMINERS, THINGS[thing], ENDINGS), intent)
+        pools[intent] = [Utterance(" ".join(parts).strip(), intent) for parts in wordings]
+    return pools
+
+
+def _take(pools: dict[str, list[Utterance]], intents: tuple[str, ...], size: int) -> list[Utterance]:
+    return [pools[intents[index % len(intents)]].pop() for index in range(size)]
+
+
+def build_intents(_: Settings) -> Stream:
+    pools = _intent_pools()
+    experiences = []
+    for number, intents in enumerate(TASKS, start=1):
+        train, dev, test = (_take(pools, intents, size) for size in (60, 12, 24))
+        experiences.append(Experience(f"task-{number}", train, dev, test))
+    return Stream("tasks", experiences, base=BASE_TASKS)
+
+
+def build_classes(_: Settings) -> Stream:
+    pools = _intent_pools()
+    intents = tuple(pools)[:12]
+    train, dev, test = (_take(pools, intents, each * len(intents)) for each in (30, 6, 10))
+    return class_stream(train, dev, test, steps=4)
+
+
+SCENARIOS = [
+    Scenario("demo-slots", "Slots, synthetic: three topics that share words but not slot names", build_slots),
+    Scenario(
+        "demo-intents", "Tasks, synthetic: eight overlapping intent tasks, three of them base", build_intents
+    ),
+    Scenario("demo-classes", "Classes, synthetic: twelve intents in four steps", build_classes),
+]
