@@ -3,6 +3,8 @@ from .data.utterance import Utterance as Utterance
 from .errors import ClnluError as ClnluError
 from .records.tidy import results as results
 from .settings import Settings as Settings
+from .streams.describe import describe as describe
+from .streams.describe import export as export
 from .streams.scenario import Scenario as Scenario
 from .streams.stream import Experience as Experience
 from .streams.stream import Stream as Stream
