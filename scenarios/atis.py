@@ -24,8 +24,8 @@ def _group(utterance: Utterance) -> str:
 
 
 def build(_: Settings) -> Stream:
-    train = grouped(_corpora.atis("train") + _corpora.atis("valid"), _group)
-    test = grouped(_corpora.atis("test"), _group)
+    splits = _corpora.atis()
+    train, test = grouped(splits["train"] + splits["dev"], _group), grouped(splits["test"], _group)
     experiences = [Experience(group, *hold_out_dev(train[group]), test[group]) for group in GROUPS]
     return Stream("slots", experiences, unsliced_test=test[_NO_GROUP])
 

@@ -3,9 +3,12 @@
 import random
 from itertools import product
 
+from pydantic import Field
+
 from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
 from clnlu_bench.streams.classes import class_stream
 from clnlu_bench.streams.splits import shuffled
+from clnlu_bench.streams.tasks import TaskSettings
 
 OPENINGS = ("", "please", "can you", "i want to", "could you", "now", "i need to", "go ahead and")
 SLOT_VALUES = {
@@ -49,7 +52,11 @@ TASKS = (
     ("show_timer", "drop_timer", "show_alarm"),
     ("drop_meeting", "show_meeting", "add_timer", "show_timer"),
 )
-BASE_TASKS = 3
+
+
+class DemoTaskSettings(TaskSettings):
+    tasks: int = Field(len(TASKS), ge=1, le=len(TASKS))
+    base_tasks: int = Field(3, ge=1)
 
 
 def _slot_utterance(topic: str, rng: random.Random) -> Utterance:
@@ -91,13 +98,13 @@ def _take(pools: dict[str, list[Utterance]], intents: tuple[str, ...], size: int
     return [pools[intents[index % len(intents)]].pop() for index in range(size)]
 
 
-def build_intents(_: Settings) -> Stream:
+def build_intents(settings: DemoTaskSettings) -> Stream:
     pools = _intent_pools()
     experiences = []
-    for number, intents in enumerate(TASKS, start=1):
+    for number, intents in enumerate(TASKS[: settings.tasks], start=1):
         train, dev, test = (_take(pools, intents, size) for size in (60, 12, 24))
         experiences.append(Experience(f"task-{number}", train, dev, test))
-    return Stream("tasks", experiences, base=BASE_TASKS)
+    return Stream("tasks", experiences, base=settings.base_tasks)
 
 
 def build_classes(_: Settings) -> Stream:
@@ -110,7 +117,10 @@ def build_classes(_: Settings) -> Stream:
 SCENARIOS = [
     Scenario("demo-slots", "Slots, synthetic: three topics that share words but not slot names", build_slots),
     Scenario(
-        "demo-intents", "Tasks, synthetic: eight overlapping intent tasks, three of them base", build_intents
+        "demo-intents",
+        "Tasks, synthetic: eight overlapping intent tasks, three of them base",
+        build_intents,
+        DemoTaskSettings,
     ),
     Scenario("demo-classes", "Classes, synthetic: twelve intents in four steps", build_classes),
 ]

@@ -1,0 +1,27 @@
+"""Class-incremental intents, scored on the data sets' standard test sets."""
+
+from collections.abc import Callable
+
+from clnlu_bench import Scenario, Settings, Source, Stream
+from clnlu_bench.streams.classes import class_stream
+
+from . import _corpora
+
+
+def _scenario(
+    name: str, title: str, read: Callable[[], _corpora.Splits], files: dict[str, Source], steps: int
+) -> Scenario:
+    def build(_: Settings) -> Stream:
+        splits = read()
+        return class_stream(splits["train"], splits.get("dev"), splits["test"], steps)
+
+    return Scenario(
+        name, f"Classes: the intents of {title} in {steps} steps", build, sources=[*files.values()]
+    )
+
+
+SCENARIOS = [
+    _scenario("clinc-classes", "CLINC150", _corpora.clinc, _corpora.CLINC, steps=15),
+    _scenario("banking-classes", "Banking77", _corpora.banking, _corpora.BANKING, steps=7),
+    _scenario("hwu-classes", "HWU64", _corpora.hwu, _corpora.HWU, steps=8),
+]
