@@ -103,8 +103,10 @@ def top() -> Splits:
     """The tokenised text, which is all that the training file has, and the intent at the tree's root."""
     splits = {}
     for name, source in TOP.items():
-        quoting = csv.QUOTE_MINIMAL if name.startswith("train") else csv.QUOTE_NONE
-        rows = csv.reader(_lines(source), delimiter="\t", quoting=quoting)
+        quoted = name.startswith("train")
+        rows = csv.reader(
+            _lines(source), "excel-tab", quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        )
         splits[name] = _utterances(
             (text, tree.partition(" ")[0].removeprefix("[IN:")) for *_, text, tree in rows
         )
