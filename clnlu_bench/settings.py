@@ -72,7 +72,23 @@ class EncoderSettings(Settings):
     hidden_size: int = Field(256, ge=2)
     dropout: float = Field(0.5, ge=0, lt=1)
 
+    @property
+    def reads_words(self) -> bool:
+        return self.name in ("attrnn", "textcnn")
+
 
 class RunSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     score_every: int | None = Field(None, ge=1)
+
+
+class Setup(Settings):
+    """What a learner is told about its cell. `strategy_code` is a digest of the strategy's source."""
+
+    kind: Literal["slots", "tasks", "classes"]
+    seed: int
+    encoder: EncoderSettings
+    base_train: TrainSettings
+    train: TrainSettings
+    strategy_code: str = ""
+    keep_model: bool = False

@@ -26,3 +26,10 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
             parsed = value
         values[row + bracket + key.strip()] = parsed
     return values
+
+
+def parse_seeds(seeds: str | None) -> list[int]:
+    try:
+        return [int(seed) for seed in seeds.split(",")] if seeds is not None else []
+    except ValueError as error:
+        raise typer.BadParameter(f"{seeds!r} is not a list such as 0,1,2.", param_hint="--seeds") from error

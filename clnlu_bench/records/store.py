@@ -68,17 +68,27 @@ class RecordFolder:
             write_text(self._superseded(earlier.key), earlier.model_dump_json())
         write_text(path, record.model_dump_json() + "\n")
         self._superseded(record.key).unlink(missing_ok=True)
-        self.path("failures", record, record.hardware.device).unlink(missing_ok=True)
+        device = "cpu" if record.hardware.device == "cpu" else "cuda"  # all that a failure knows
+        self.path("failures", record, device).unlink(missing_ok=True)
 
     def save_failure(self, failure: Failure) -> None:
         write_text(self.path("failures", failure, failure.device), failure.model_dump_json() + "\n")
 
-    def find(self, cell: CellId, device: str, key: str) -> Record | None:
+    def find(self, cell: CellId, key: str) -> Record | None:
         """The intact record that was made from exactly this data, settings and code, if there is one."""
-        for path in (self.path("records", cell, device), self._superseded(key)):
+        current = self.path("records", cell, "cpu").parent.glob(f"seed{cell.seed}-{cell.split}-*.json")
+        for path in (*current, self._superseded(key)):
             if (record := _readable(path)) and record.key == key:
                 return record
         return None
+
+    def is_current(self, record: Record) -> bool:
+        return not self._superseded(record.key).exists()
+
+    def model_path(self, record: Record) -> Path:
+        """Named after the record's key, so that a later run never overwrites a kept model."""
+        path = self.path("models", record, record.hardware.device)
+        return path.with_name(f"{path.stem}-{file_name(record.key)[:8]}.safetensors")
 
     def _superseded(self, key: str) -> Path:
         return self.root / "superseded" / f"{file_name(key)}.json"

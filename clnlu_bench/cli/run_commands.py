@@ -1,0 +1,68 @@
+"""`run`: train the cells of a board."""
+
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import clnlu_bench
+from clnlu_bench.cli.options import Assignments, parse_assignments, parse_seeds
+from clnlu_bench.cli.output import err
+
+commands = typer.Typer()
+
+
+@commands.command()
+def run(
+    board: Annotated[str, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")],
+    scenario: Annotated[
+        list[str] | None, typer.Option(help="Run only this scenario. May be repeated.")
+    ] = None,
+    strategy: Annotated[
+        list[str] | None, typer.Option(help="A row of the board, a strategy or a .py file. May be repeated.")
+    ] = None,
+    seeds: Annotated[str | None, typer.Option(help="As in 0,1,2. Default: the board's.")] = None,
+    assignments: Assignments = None,
+    out: Annotated[Path | None, typer.Option(help="Default: runs/BOARD.")] = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    jobs: Annotated[int | None, typer.Option(min=1, help="Cells at once. Default: what fits.")] = None,
+    executor: Literal["local", "slurm"] = "local",
+    split: Annotated[
+        Literal["test", "dev"], typer.Option(help="Develop on dev; it never reads test.")
+    ] = "test",
+    keep_model: Annotated[bool, typer.Option("--keep-model", help="Keep each cell's final model.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and which are done.")] = False,
+) -> None:
+    """Train and score the cells of a board that are not yet done."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        result = clnlu_bench.run(
+            board,
+            scenarios=scenario or (),
+            strategies=strategy or (),
+            seeds=parse_seeds(seeds),
+            settings=parse_assignments(assignments),
+            out=out,
+            device=device,
+            jobs=jobs,
+            executor=executor,
+            split=split,
+            keep_model=keep_model,
+            dry_run=dry_run,
+        )
+    except KeyboardInterrupt:
+        err.print("Stopped. The same command goes on from here.")
+        sys.exit(130)
+    total, earlier = len(result.cells), sum(done for _, done in result.cells)
+    if dry_run:
+        for cell, done in result.cells:
+            typer.echo(f"{'done ' if done else 'to do'}  {cell.id.board} / {cell}")
+        typer.echo(f"{total} cells: {earlier} done, {total - earlier} to do.")
+        return
+    typer.echo(result.tables)
+    counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
+    err.print(f"{total} cells: {counts}. Records and tables are in {result.folder}.", soft_wrap=True)
+    if result.failures:
+        sys.exit(1)

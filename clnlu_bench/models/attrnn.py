@@ -1,0 +1,63 @@
+"""AttRNN: the attention-based bidirectional RNN of Liu and Lane 2016."""
+
+import torch
+from torch import Tensor, nn
+
+from clnlu_bench.models.encoder import mean_over_tokens
+from clnlu_bench.models.examples import lengths
+from clnlu_bench.models.words import WordEncoder
+from clnlu_bench.settings import EncoderSettings
+
+ATTENTION_SIZE = 32
+
+
+class BiLstm(nn.Module):
+    """Two one-way LSTMs. Unlike a packed sequence, this keeps the fused kernels, and it ignores padding too."""
+
+    def __init__(self, input_size: int, hidden_size: int) -> None:
+        super().__init__()
+        self.rightward = nn.LSTM(input_size, hidden_size, batch_first=True)
+        self.leftward = nn.LSTM(input_size, hidden_size, batch_first=True)
+
+    def forward(self, embedded: Tensor, x: Tensor) -> Tensor:
+        """(B, L, input) to (B, L, 2 × hidden)."""
+        count, width = x.shape
+        mirrored = (lengths(x)[:, None] - 1 - torch.arange(width, device=x.device)) % width
+        order = (mirrored + width * torch.arange(count, device=x.device)[:, None]).flatten()
+
+        def mirror(values: Tensor) -> Tensor:
+            return values.flatten(0, 1).index_select(0, order).view(values.shape)
+
+        if torch.is_autocast_enabled(x.device.type):
+            embedded = embedded.to(torch.get_autocast_dtype(x.device.type))
+        return torch.cat([self.rightward(embedded)[0], mirror(self.leftward(mirror(embedded))[0])], -1)
+
+
+class Attention(nn.Module):
+    """The feed-forward network g, which scores word k for word i from their two states."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(size, 2 * ATTENTION_SIZE)
+        self.score = nn.Linear(ATTENTION_SIZE, 1, bias=False)
+
+    def forward(self, states: Tensor, x: Tensor) -> Tensor:
+        """Each word's state h and context c, side by side: (B, L, size) to (B, L, 2 × size)."""
+        queries, keys = self.project(states).chunk(2, -1)
+        energies = self.score(torch.tanh(queries[:, :, None] + keys[:, None]))[..., 0]
+        weights = energies.masked_fill((x == 0)[:, None], -torch.inf).softmax(-1)
+        context = weights @ states
+        return torch.cat([states.to(context.dtype), context], -1)
+
+
+class AttRnn(WordEncoder):
+    def __init__(self, settings: EncoderSettings, per_word: bool) -> None:
+        super().__init__(settings, per_word)
+        self.bilstm = BiLstm(self.vectors.size, settings.hidden_size)
+        self.attention = Attention(2 * settings.hidden_size)
+        self.size = 4 * settings.hidden_size
+
+    def encode(self, x: Tensor) -> Tensor:
+        states = self.bilstm(self.dropout(self.embed(x)), x)
+        features: Tensor = self.attention(self.dropout(states), x)
+        return features if self.per_word else mean_over_tokens(features, x)

@@ -1,0 +1,116 @@
+"""What every encoder is: a tokenizer, and a network from token ids to features."""
+
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from clnlu_bench import registry
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.examples import lengths, padded, row_keys, trimmed
+from clnlu_bench.models.numerics import mixed_precision
+from clnlu_bench.settings import EncoderSettings
+
+INFERENCE_BATCH = 128
+
+
+class Fixed:
+    """A pretrained resource that learning never changes. It is neither copied, saved nor counted."""
+
+    megabytes = 0.0
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class Encoder(nn.Module):
+    """Gives features (B, L, size) if `per_word`, and otherwise (B, size)."""
+
+    size: int
+    # Whether padding costs time, so that batches should hold utterances of like length.
+    pays_for_padding = True
+    remembered: "Remembered | None" = None
+
+    def __init__(self, settings: EncoderSettings, per_word: bool) -> None:
+        super().__init__()
+        self.settings = settings
+        self.per_word = per_word
+
+    def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
+        """Ids as `Examples` describes them, for lists of words if `per_word` and otherwise for texts."""
+        raise NotImplementedError
+
+    def encode(self, x: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def grow(self, x: Tensor) -> None:
+        """Make room for the words of a step's training data."""
+
+    def tokenize(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> Tensor:
+        rows = self.token_ids(utterances) if utterances else []
+        for utterance, row in zip(utterances, rows, strict=True):
+            if not 0 < len(row) <= self.settings.max_length:
+                text = utterance if isinstance(utterance, str) else " ".join(utterance)
+                raise ClnluError(
+                    f"The utterance {text[:60]!r} has {len(row)} tokens; this encoder takes 1 to "
+                    f"{self.settings.max_length} (encoder.max_length)."
+                )
+        return padded(rows)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.remembered is not None and (features := self.remembered.find(x)) is not None:
+            return features
+        with mixed_precision(x):
+            return self.encode(x).float()
+
+    @property
+    def frozen(self) -> bool:
+        return not any(parameter.requires_grad for parameter in self.parameters())
+
+    def train(self, mode: bool = True) -> Self:
+        """A frozen encoder runs without dropout, so that its features can be remembered."""
+        return super().train(mode and not self.frozen)
+
+    @torch.no_grad()
+    def all_features(self, x: Tensor) -> Tensor:
+        """Without dropout: one row an utterance or, if `per_word`, one row a token."""
+        was_training = self.training
+        self.eval()
+        batches = map(trimmed, x.split(INFERENCE_BATCH))
+        features = torch.cat([self(batch)[batch != 0] if self.per_word else self(batch) for batch in batches])
+        self.train(was_training)
+        return features
+
+
+class Remembered:
+    """The result of `all_features`, found again by an utterance's tokens."""
+
+    def __init__(self, x: Tensor, features: Tensor, per_word: bool) -> None:
+        counts = lengths(x).cpu()
+        starts = (counts.cumsum(0) - counts).tolist() if per_word else range(len(x))
+        self.starts = dict(zip(row_keys(x), starts, strict=True))
+        self.features = features
+        self.per_word = per_word
+
+    def find(self, x: Tensor) -> Tensor | None:
+        starts = [self.starts.get(key) for key in row_keys(x)]
+        if None in starts:
+            return None
+        rows = torch.tensor(starts, device=x.device)
+        if self.per_word:
+            rows = rows[:, None] + torch.arange(x.shape[1], device=x.device) * (x != 0)
+        return self.features[rows]
+
+
+def build_encoder(settings: EncoderSettings, per_word: bool) -> Encoder:
+    path = registry.encoders().get(settings.name, "clnlu_bench.models.transformer:Transformer")
+    encoder: Encoder = resolve_name(path)(settings, per_word)
+    return encoder
+
+
+def mean_over_tokens(states: Tensor, x: Tensor) -> Tensor:
+    """Pool (B, L, d) to (B, d), leaving out padding."""
+    real = (x != 0)[..., None]
+    return (states.float() * real).sum(1) / real.sum(1)

@@ -1,0 +1,41 @@
+"""A model: an encoder and a head."""
+
+from avalanche.models import MultiTaskModule
+from torch import Tensor, nn
+
+from clnlu_bench.models.encoder import Encoder, build_encoder
+from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.heads import Head, LabelHead, TaskHeads
+from clnlu_bench.settings import EncoderSettings
+from clnlu_bench.streams.stream import Kind
+
+
+class Model(nn.Module):
+    """Gives logits (B, C) for intents and (B, C, L) for slots, over the C labels seen so far."""
+
+    def __init__(self, encoder: Encoder, head: Head) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.head = head
+
+    def grow(self, train: Examples, dev: Examples) -> None:
+        """Make room for a step's words and labels."""
+        if not self.encoder.frozen:
+            self.encoder.grow(train.x)
+        both = Examples.cat([train, dev])
+        self.head.grow(both.y, both.t)
+
+    def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
+        logits: Tensor = self.head(self.encoder(x), t)
+        return logits
+
+
+class TaskModel(Model, MultiTaskModule):  # type: ignore[misc]
+    """Avalanche passes task labels only to a `MultiTaskModule`."""
+
+
+def build_model(kind: Kind, settings: EncoderSettings) -> Model:
+    encoder = build_encoder(settings, per_word=kind == "slots")
+    if kind == "tasks":
+        return TaskModel(encoder, TaskHeads(encoder.size))
+    return Model(encoder, LabelHead(encoder.size))

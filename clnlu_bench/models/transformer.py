@@ -1,0 +1,128 @@
+"""Any Hugging Face encoder."""
+
+import copy
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.encoder import Encoder, mean_over_tokens
+from clnlu_bench.models.examples import widened
+from clnlu_bench.models.growing import RowTable
+from clnlu_bench.models.numerics import Dropout
+from clnlu_bench.models.packing import PACKED_ATTENTION, Packing
+from clnlu_bench.pretrained import locate
+from clnlu_bench.settings import EncoderSettings
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
+
+
+@cache
+def load_tokenizer(name: str) -> Any:
+    return transformers.AutoTokenizer.from_pretrained(locate(name).path, add_prefix_space=True)
+
+
+@cache
+def load_network(name: str, layers: int | None = None) -> Any:
+    """The model as published. Callers copy it before they change it."""
+    options = {} if layers is None else {"num_hidden_layers": layers}
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # for any weight that the checkpoint lacks
+            return transformers.AutoModel.from_pretrained(locate(name).path, dtype=torch.float32, **options)
+    except (OSError, ValueError) as error:
+        raise ClnluError(f"{name!r} is not a Hugging Face encoder: {error}") from error
+
+
+class Transformer(Encoder):
+    """A word's features are those of its first piece; an utterance's are pooled."""
+
+    def __init__(self, settings: EncoderSettings, per_word: bool) -> None:
+        super().__init__(settings, per_word)
+        self.network = copy.deepcopy(load_network(settings.name, settings.layers))
+        self.size = self.network.config.hidden_size
+        self.pad_id = load_tokenizer(settings.name).pad_token_id or 0
+        # RoBERTa's family counts positions from just after its padding id.
+        self.first_position = getattr(getattr(self.network, "embeddings", None), "padding_idx", -1) + 1
+        positions = getattr(self.network.config, "max_position_embeddings", settings.max_length)
+        longest = min(settings.max_length, positions - self.first_position)
+        self.settings = settings.model_copy(update={"max_length": longest})
+        self.pooler = self._take_pooler()
+        for module in self.network.modules():
+            if type(module) is nn.Dropout:
+                module.__class__ = Dropout
+        if type(table := self.network.get_input_embeddings()) is nn.Embedding:
+            table.__class__ = RowTable
+        self.pays_for_padding = not self._start_packing()
+
+    def _take_pooler(self) -> nn.Module | None:
+        """The model's own pooler would see a packed row, so it is applied here or not at all."""
+        pooler: nn.Module | None = getattr(self.network, "pooler", None)
+        if pooler is not None:
+            self.network.pooler = None
+        if self.per_word or self.settings.pooling == "mean":
+            return None
+        if pooler is None:
+            raise ClnluError(f"{self.settings.name} has no pooler: set encoder.pooling=mean.")
+        return pooler
+
+    @torch.no_grad()
+    def _start_packing(self) -> bool:
+        """Switch to packed attention if this model gives the same output with it as with padding."""
+        probe = torch.tensor([[12, 13, 14, 15, 16, 17], [18, 19, 20, 0, 0, 0], [21, 22, 23, 24, 0, 0]])
+        usual = self.network.config._attn_implementation
+        expected = self.padded_states(probe)[probe != 0]
+        try:
+            self.network.set_attn_implementation(PACKED_ATTENTION)
+            if torch.allclose(self.packed_states(probe)[probe != 0], expected, atol=1e-4):
+                return True
+        except Exception:  # each family that cannot be packed fails in a way of its own
+            pass
+        self.network.set_attn_implementation(usual)
+        return False
+
+    def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
+        tokenizer = load_tokenizer(self.settings.name)
+        if not self.per_word:
+            return [[piece + 1 for piece in row] for row in tokenizer(list(utterances))["input_ids"]]
+        # A word that the tokenizer would drop, such as a zero-width space, still needs a tag.
+        words = sorted({word for utterance in utterances for word in utterance})
+        pieces = tokenizer(words, add_special_tokens=False)["input_ids"]
+        dropped = {word for word, ids in zip(words, pieces, strict=True) if not ids}
+        kept = [[tokenizer.unk_token if w in dropped else w for w in utterance] for utterance in utterances]
+        batch = tokenizer(kept, is_split_into_words=True)
+        rows = []
+        for index, ids in enumerate(batch["input_ids"]):
+            owners = batch.word_ids(index)
+            starts = (
+                now is not None and now != last for now, last in zip(owners, [None, *owners], strict=False)
+            )
+            rows.append(
+                [piece + 1 if start else -piece - 1 for piece, start in zip(ids, starts, strict=True)]
+            )
+        return rows
+
+    def _pieces(self, x: Tensor) -> Tensor:
+        return torch.where(x == 0, self.pad_id, x.abs() - 1)
+
+    def padded_states(self, x: Tensor) -> Tensor:
+        states: Tensor = self.network(input_ids=self._pieces(x), attention_mask=(x != 0).long())[0]
+        return states
+
+    def packed_states(self, x: Tensor) -> Tensor:
+        packing = Packing.of(x)
+        pieces = packing.pack(self._pieces(widened(x, packing.real.shape[1])))
+        positions = packing.pack(packing.real.cumsum(1) - 1) + self.first_position
+        states = self.network(input_ids=pieces[None], position_ids=positions[None], packing=packing)[0]
+        return packing.unpack(states[0])[:, : x.shape[1]]
+
+    def encode(self, x: Tensor) -> Tensor:
+        states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
+        if self.per_word:
+            return states
+        return mean_over_tokens(states, x) if self.pooler is None else self.pooler(states)

@@ -1,0 +1,72 @@
+"""A job: the cells that share one training, and the files through which its worker is followed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from clnlu_bench.records.schema import Record
+from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running.machine import Share
+from clnlu_bench.running.plan import Cell
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """What only importing a cell's strategy can tell.
+
+    `training_settings` are those that shape training. Cells of one scenario and seed with the same `base`
+    are expected to share their base model; None shares with nobody.
+    """
+
+    training_settings: Mapping[str, Any]
+    base: str | None
+    is_bound: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """`base` is the same for jobs that should wait for the first of them to train the base model."""
+
+    cells: Sequence[Cell]
+    keys: Sequence[str]
+    base: str | None
+    folder: RecordFolder
+    share: Share
+
+    def __str__(self) -> str:
+        cell = self.cells[0].id
+        return f"{cell.scenario} / {' + '.join(each.id.row for each in self.cells)} / seed {cell.seed}"
+
+    def work_file(self, suffix: str) -> Path:
+        return self.folder.root / ".work" / f"{self.keys[0]}.{suffix}"
+
+    def progress(self) -> tuple[int, float]:
+        """The steps that are done, and the share of the work that is."""
+        try:
+            steps, share = self.work_file("progress").read_text().split()
+            return int(steps), float(share)
+        except (OSError, ValueError):
+            return 0, 0.0
+
+
+def finished(cell: Cell, key: str, folder: RecordFolder) -> Record | None:
+    record = folder.find(cell.id, key)
+    if record and cell.setup.keep_model and not folder.model_path(record).exists():
+        return None
+    return record
+
+
+def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, share: Share) -> list[Job]:
+    """Join the cells that train alike. Bounds come first: they are the longest, and would end alone."""
+    alike: dict[str, list[tuple[Cell, Declaration]]] = {}
+    for cell, declared in sorted(pending, key=lambda pair: not pair[1].is_bound):
+        alike.setdefault(cell.key(training_only=declared.training_settings), []).append((cell, declared))
+    jobs = []
+    for members in alike.values():
+        cells, (first, declared) = [cell for cell, _ in members], members[0]
+        base = declared.base and repr(
+            [first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base]
+        )
+        jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share))
+    return jobs

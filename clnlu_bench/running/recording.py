@@ -1,0 +1,58 @@
+"""Turns a finished course into a record."""
+
+import platform
+from pathlib import Path
+
+from clnlu_bench.models.encoder import Fixed
+from clnlu_bench.records.schema import PROTOCOL_VERSION, EncoderInfo, Hardware, Record
+from clnlu_bench.running.course import Course, Sheet
+from clnlu_bench.running.plan import Cell
+from clnlu_bench.running.source_code import versions
+from clnlu_bench.training.stock_plugin import StockPlugin
+
+
+def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Hardware) -> Record:
+    learner, setup = course.learner, cell.setup
+    settings = (
+        setup.train.public("train.")
+        | setup.encoder.public("encoder.")
+        | cell.scenario_settings.public("scenario.")
+        | cell.run.public("run.")
+        | sheet.settings.public()
+    )
+    category = learner.strategy.category
+    if isinstance(learner.strategy, StockPlugin) and not any(step.stored_examples for step in sheet.steps):
+        category = "rehearsal-free"
+    fixed = {
+        each
+        for module in learner.model.modules()
+        for each in vars(module).values()
+        if isinstance(each, Fixed)
+    }
+    return Record(
+        **cell.id.model_dump(),
+        protocol=PROTOCOL_VERSION,
+        key=key,
+        strategy=cell.strategy.name,
+        category=category,
+        citation=learner.strategy.citation,
+        kind=setup.kind,
+        fingerprint=cell.stream.fingerprint,
+        order=[experience.name for experience in course.experiences],
+        base=cell.stream.base,
+        settings=settings,
+        base_settings=setup.base_train.public("train."),
+        overrides={name: settings[name] for name in cell.overrides},
+        encoder=EncoderInfo(
+            name=Path(setup.encoder.name).name
+            if Path(setup.encoder.name).is_absolute()
+            else setup.encoder.name,
+            revision=cell.encoder_revision(),
+            fixed_mb=sum(each.megabytes for each in fixed),
+        ),
+        hardware=hardware,
+        versions=versions() | {"python": platform.python_version()},
+        labels=list(learner.labels),
+        steps=sheet.steps,
+        slices=course.slice_results(sheet),
+    )

@@ -1,0 +1,140 @@
+"""Runs a job to its records, with checkpoints on the way."""
+
+import gc
+import io
+import pickle
+import threading
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import accumulate
+
+import cloudpickle
+import torch
+from filelock import FileLock
+
+from clnlu_bench import cache
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.files import write_text
+from clnlu_bench.models.numerics import precision
+from clnlu_bench.records.schema import Hardware
+from clnlu_bench.running import machine
+from clnlu_bench.running.course import Course, Sheet, Standing
+from clnlu_bench.running.job import Job, finished
+from clnlu_bench.running.loading import explain, make_strategy
+from clnlu_bench.running.recording import make_record
+from clnlu_bench.running.saved_model import save_model
+from clnlu_bench.running.source_code import engine_code
+from clnlu_bench.training.labels import Labels
+from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.stages import Stages
+
+CHECKPOINT_SECONDS = 20.0
+
+
+def warm_up() -> None:
+    """Importing this module was the work. What it made lives for good, so the collector may skip it."""
+    gc.freeze()
+
+
+def run_job(job: Job) -> str | None:
+    """Returns what went wrong, if anything did."""
+    try:
+        job.work_file("lock").parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(job.work_file("lock")):  # another run may be writing into the same folder
+            if not all(
+                finished(cell, key, job.folder) for cell, key in zip(job.cells, job.keys, strict=True)
+            ):
+                _run(job)
+        return None
+    except Exception as error:
+        message = explain(error, job.cells[0].strategy)
+        if not isinstance(error, ClnluError | OSError):
+            with suppress(ClnluError):
+                write_text(job.work_file("log"), traceback.format_exc())
+                message += f"\n  The traceback is in {job.work_file('log')}."
+        return message
+    finally:
+        gc.collect()
+
+
+def hardware_for(job: Job) -> Hardware:
+    cell = job.cells[0]
+    name, has_bfloat16 = machine.processor()
+    if cell.device == "cuda":
+        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    wanted = cell.run.precision
+    return Hardware(
+        device=torch.cuda.get_device_name() if cell.device == "cuda" else "cpu",
+        processor=name,
+        threads=job.share.threads,
+        precision=wanted if wanted != "auto" else "bfloat16" if has_bfloat16 else "float32",
+        jobs=job.share.jobs,
+    )
+
+
+def begin(job: Job, hardware: Hardware, *, shared_stages: bool = True) -> Standing:
+    cell = job.cells[0]
+    context = f"{engine_code()} {cell.encoder_revision()} {hardware}" if shared_stages else None
+    strategies = [make_strategy(each.strategy, each.strategy_settings) for each in job.cells]
+    stages = Stages(context, torch.device(cell.device))
+    learner = Learner(strategy=strategies[0], setup=cell.setup, stages=stages)
+    return Standing(learner, Labels(cell.stream.kind), [Sheet(each.settings) for each in strategies])
+
+
+def pickled(value: object) -> bytes:
+    """Checkpoints are private to a run, so unlike records and saved models they may be pickles."""
+    buffer = io.BytesIO()
+    torch.save(value, buffer, pickle_module=cloudpickle, pickle_protocol=pickle.HIGHEST_PROTOCOL)
+    return buffer.getvalue()
+
+
+def _run(job: Job) -> None:
+    torch.set_num_threads(job.share.threads)
+    # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
+    torch.set_flush_denormal(True)
+    hardware, checkpoint = hardware_for(job), job.work_file("checkpoint")
+    standing = begin(job, hardware)
+    conditions = list(job.keys), hardware, job.cells[0].setup
+    if content := cache.read_sealed(checkpoint):
+        saved_conditions, saved = torch.load(io.BytesIO(content), weights_only=False)
+        standing = saved if saved_conditions == conditions else standing
+    course = Course(job.cells[0], standing)
+    course.restore_inputs()
+    saved_at = time.monotonic()
+    with precision(hardware.precision), _reporting(job, course):
+        while not course.finished:
+            course.advance()
+            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS and not course.finished:
+                cache.write_sealed(checkpoint, pickled((conditions, standing)))
+                saved_at = time.monotonic()
+    for cell, key, sheet in zip(job.cells, job.keys, standing.sheets, strict=True):
+        record = make_record(cell, key, course, sheet, hardware)
+        if cell.setup.keep_model:
+            save_model(job.folder.model_path(record), cell, record, standing.learner)
+        job.folder.save(record)
+    for suffix in ("checkpoint", "progress", "log"):
+        job.work_file(suffix).unlink(missing_ok=True)
+
+
+@contextmanager
+def _reporting(job: Job, course: Course) -> Iterator[None]:
+    """Keep the job's progress file up to date, weighing lessons by their training data."""
+    sizes = [sum(len(course.experiences[i].train) for i in lesson) for lesson in course.lessons]
+    before, learner, over = [0, *accumulate(sizes)], course.learner, threading.Event()
+
+    def report() -> None:
+        while not over.wait(0.25):
+            done = learner.steps_done
+            within = sum(sizes[done : done + 1]) * learner.epochs / learner.train_epochs * learner.is_training
+            with suppress(OSError):
+                job.work_file("progress").write_text(f"{done} {(before[done] + within) / before[-1]}")
+
+    thread = threading.Thread(target=report, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()

@@ -1,0 +1,47 @@
+"""Batches cut straight from tensors."""
+
+import math
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from clnlu_bench.models.encoder import INFERENCE_BATCH
+from clnlu_bench.models.examples import Examples, lengths
+
+# Utterances are sorted by length only within this many batches, so that batches still change every epoch.
+SORTING_POOL = 8
+
+
+class Batches:
+    """An epoch: every example once, in shuffled batches of even size, each from a single task."""
+
+    def __init__(self, examples: Examples, size: int, like_lengths: bool) -> None:
+        self.examples, self.size, self.like_lengths = examples, size, like_lengths
+        self.lengths = lengths(examples.x).cpu()
+        tasks, order = examples.t.cpu().sort(stable=True)
+        self.tasks = order.split(tasks.unique_consecutive(return_counts=True)[1].tolist())
+
+    def __len__(self) -> int:
+        return sum(math.ceil(len(members) / self.size) for members in self.tasks)
+
+    def _cut(self, members: Tensor) -> Iterator[Tensor]:
+        batches = members[torch.randperm(len(members))].tensor_split(math.ceil(len(members) / self.size))
+        for start in range(0, len(batches), SORTING_POOL):
+            pool = batches[start : start + SORTING_POOL]
+            if self.like_lengths:
+                pooled = torch.cat(pool)
+                pool = pooled[self.lengths[pooled].argsort(stable=True)].tensor_split(len(pool))
+            yield from pool
+
+    def __iter__(self) -> Iterator[list[Tensor]]:
+        batches = [batch for members in self.tasks for batch in self._cut(members)]
+        x, y, t = self.examples.x, self.examples.y, self.examples.t
+        for number in torch.randperm(len(batches)).tolist():
+            width, batch = int(self.lengths[batches[number]].max()), batches[number].to(x.device)
+            yield [x[batch, :width], y[batch, :width] if y.dim() == 2 else y[batch], t[batch]]
+
+
+def inference_batches(x: Tensor) -> tuple[Tensor, ...]:
+    """The indices of batches of like length. They depend on `x` alone, so predictions repeat exactly."""
+    return lengths(x).argsort(stable=True).split(INFERENCE_BATCH)

@@ -1,0 +1,198 @@
+"""The one Avalanche template, on which every strategy runs as a plugin."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import xxhash
+from avalanche.training.templates import SupervisedTemplate
+from torch import Tensor
+from torch.nn import functional
+
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.growing import load_grown
+from clnlu_bench.models.model import Model
+from clnlu_bench.settings import Setup, TrainSettings
+from clnlu_bench.training import bridge
+from clnlu_bench.training.batches import Batches
+from clnlu_bench.training.early_stopping import EarlyStopping
+from clnlu_bench.training.optimizer import Groups, RowAdam
+from clnlu_bench.training.stages import Stages, remembering
+from clnlu_bench.training.strategy import Strategy
+
+EPOCHS = "(epochs)"
+ENGINE_MODULES = ("clnlu_bench.models.", "torch.", "transformers.")
+
+
+def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
+    return functional.cross_entropy(logits.movedim(1, -1).flatten(0, -2), y.flatten())
+
+
+class Learner(SupervisedTemplate):  # type: ignore[misc]
+    """What hooks get. During a step it holds that step's `train_data` and `dev_data`, and no other data."""
+
+    model: Model
+    mbatch: list[Tensor]
+    mb_output: Tensor
+    loss: Tensor
+    train_data: Examples
+    dev_data: Examples
+
+    def __init__(self, *, strategy: Strategy, setup: Setup, stages: Stages) -> None:
+        super().__init__(
+            model=None, optimizer=None, criterion=cross_entropy, evaluator=None, device=stages.device
+        )
+        self.strategy, self.setup, self.stages = strategy, setup, stages
+        self.steps_done = self.epochs = 0
+        self.labels: Sequence[str] = ()
+        self._seed("model")
+        # Avalanche's evaluator is left out: scores come from the harness's own matrix.
+        self.plugins = [strategy, *strategy.plugins(), self.clock]
+        self.model = strategy.build_model(self).to(self.device)
+
+    @property
+    def is_base(self) -> bool:
+        return self.steps_done == 0 and not (self.strategy.per_task or self.setup.train.at_once)
+
+    @property
+    def settings(self) -> TrainSettings:
+        """The board's settings in the base stage, and the row's after it."""
+        return self.setup.base_train if self.is_base else self.setup.train
+
+    @property
+    def batch(self) -> Examples:
+        return Examples(*self.mbatch)
+
+    @batch.setter
+    def batch(self, examples: Examples) -> None:
+        self.mbatch = [examples.x, examples.y, examples.t]
+
+    def groups(self, lr: float, head_lr: float | None = None) -> Groups:
+        """Parameter groups: the encoder at `lr`, and the rest at `head_lr` if that is given."""
+        in_encoder = set(self.model.encoder.parameters())
+        trained = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
+        return [
+            {"params": [p for p in trained if p in in_encoder], "lr": lr},
+            {"params": [p for p in trained if p not in in_encoder], "lr": head_lr or lr},
+        ]
+
+    def features(self, examples: Examples) -> Tensor:
+        """The encoder's features without dropout: a row for each utterance or, for slots, for each word."""
+        encoder, x = self.model.encoder, examples.x
+        features = self.stages.features(encoder, x).features
+        return features[x[x != 0] > 0] if encoder.per_word else features
+
+    def learn(self, train: Examples, dev: Examples, labels: Sequence[str]) -> None:
+        """One step. Its benchmark has this experience alone, so no hook can reach a later one."""
+        self._seed("step")
+        self.labels, self.epochs = labels, 0
+        self.train_data, self.dev_data = train.to(self.device), dev.to(self.device)
+        self.train_mb_size = self.eval_mb_size = self.settings.batch_size
+        self.train_epochs = self.settings.epochs
+        if self.steps_done:
+            self.strategy.expand(self)
+        self.train(bridge.to_benchmark(train=[train]).train_stream[0], eval_streams=[])
+        self.model.zero_grad()
+        self.model.eval()
+        self.optimizer, self.is_training = None, False
+        del self.train_data, self.dev_data
+        self.steps_done += 1
+
+    def run_epochs(self) -> None:
+        """Train by gradient descent. The base stage is looked up first, by everything that shapes it."""
+        usual = isinstance(self.dataloader, Batches) and self._criterion is cross_entropy
+        if self.is_base and usual and not self.strategy.own_base:
+            self._train_base()
+        else:
+            self._descend(self.strategy.parameter_groups(self))
+        self._seed("after epochs")
+
+    def _train_base(self) -> None:
+        def compute() -> dict[str, Tensor]:
+            plugins, self.plugins = self.plugins, [self.clock]
+            self._descend(self.groups(self.settings.lr, self.settings.head_lr))
+            self.plugins = plugins
+            return {**self.model.state_dict(), EPOCHS: torch.tensor(self.epochs)}
+
+        stock = all(type(module).__module__.startswith(ENGINE_MODULES) for module in self.model.modules())
+        recipe = [
+            self.settings.model_dump(),
+            self.train_epochs,
+            self.setup.encoder.model_dump(),
+            self.setup.seed,
+        ]
+        data = [self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels]
+        state = self.stages.shared(
+            [recipe, data, self.model, "" if stock else self.setup.strategy_code], compute
+        )
+        self.epochs = self.clock.train_exp_epochs = int(state.pop(EPOCHS))
+        self.clock.train_iterations = self.clock.total_iterations = self.epochs * len(self.dataloader)
+        self.clock.train_exp_iterations, self.clock.train_epoch_iterations = self.clock.train_iterations, 0
+        load_grown(self.model, state)
+
+    def _descend(self, groups: Groups) -> None:
+        self._seed("epochs")
+        self.optimizer = optimizer = RowAdam(self.model, groups, self.settings.clip)
+        stopping = None
+        if self.settings.patience and len(self.dev_data):
+            stopping = EarlyStopping(
+                self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience
+            )
+        encoder, features = self.model.encoder, None
+        if encoder.frozen:
+            seen = Examples.cat([self.train_data, self.dev_data if stopping else None])
+            features = self.stages.features(encoder, seen.x)
+        self.model.train()
+        with remembering(encoder, features):
+            for _ in range(self.train_epochs):
+                self._before_training_epoch()
+                if self._stop_training:
+                    break
+                self.training_epoch()
+                self.epochs += 1
+                self._after_training_epoch()
+                if stopping and stopping.should_stop():
+                    break
+        if stopping:
+            stopping.restore_best()
+        optimizer.release()
+
+    def _seed(self, phase: str) -> None:
+        """Each phase has its own seed, so it does not matter what was cached, resumed or scored before it."""
+        seed = xxhash.xxh32_intdigest(f"{self.setup.seed} {self.steps_done} {phase}".encode())
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+
+    # What follows replaces the parts of Avalanche's template that are slow or wrong on text.
+
+    def train_dataset_adaptation(self, **_: Any) -> None:
+        self.adapted_dataset = self.experience.dataset
+
+    def make_train_dataloader(self, **_: Any) -> None:
+        if self.adapted_dataset is not self.experience.dataset:  # a stock plugin has swapped it
+            self.train_data = bridge.from_dataset(self.adapted_dataset).to(self.device)
+        self.dataloader = Batches(self.train_data, self.train_mb_size, self.model.encoder.pays_for_padding)
+
+    def check_model_and_optimizer(self, **_: Any) -> None:
+        self.model.to(self.device).grow(self.train_data, self.dev_data)
+        # Stock plugins call `zero_grad` on it outside the epochs, for which a fresh one is made.
+        self.optimizer = torch.optim.SGD(self.model.parameters())
+
+    def _train_exp(self, *_: Any, **__: Any) -> None:
+        self.strategy.fit(self)
+
+    def forward(self) -> Tensor:
+        logits: Tensor = self.model(self.mb_x, self.mb_task_id)
+        return logits
+
+    def backward(self) -> None:
+        if not torch.isfinite(self.loss).all():
+            raise ClnluError(
+                f"The loss became {self.loss.item()} in epoch {self.epochs + 1}. Lower the learning rate, "
+                "or the weight of any penalty."
+            )
+        super().backward()

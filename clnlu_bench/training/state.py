@@ -1,0 +1,104 @@
+"""Looks through everything that an object holds, to size it or to tell whether it has changed."""
+
+import types
+from collections import deque
+from collections.abc import Container, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import xxhash
+from avalanche.benchmarks.utils import AvalancheDataset
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.models.encoder import Fixed
+from clnlu_bench.models.examples import row_keys
+
+SCALARS = (bool, int, float, str, bytes)
+NOT_STATE = (type, types.ModuleType, types.FunctionType, BaseModel, Fixed, type(None))
+MODULE_PLUMBING = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules"}
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """`parameters` counts floating-point numbers: weights, memories and statistics alike."""
+
+    parameters: int = 0
+    size_bytes: int = 0
+    stored_examples: int = 0
+
+    def __add__(self, other: "Footprint") -> "Footprint":
+        return Footprint(
+            self.parameters + other.parameters,
+            self.size_bytes + other.size_bytes,
+            self.stored_examples + other.stored_examples,
+        )
+
+
+def contents(root: object) -> Iterator[Any]:
+    """Each tensor, array, data set and scalar that `root` leads to, in a fixed order."""
+    pending: list[Any] = [root]
+    visited: dict[int, object] = {}  # holds the objects, so that their ids are not reused
+    while pending:
+        item = pending.pop()
+        if isinstance(item, SCALARS):
+            yield item
+        elif id(item) not in visited and not isinstance(item, NOT_STATE):
+            visited[id(item)] = item
+            if isinstance(item, (Tensor, np.ndarray, np.generic, AvalancheDataset, Utterance, Footprint)):
+                yield item
+            else:
+                pending.extend(_parts(item))
+
+
+def _parts(item: Any) -> list[Any]:
+    if isinstance(item, Mapping):
+        return [part for pair in item.items() for part in pair]
+    if isinstance(item, (set, frozenset)):
+        return sorted(item, key=repr)
+    if isinstance(item, (list, tuple, deque)):
+        return list(item)
+    attributes = getattr(item, "__dict__", {})
+    if isinstance(item, nn.Module):
+        return [value for name, value in attributes.items() if name not in MODULE_PLUMBING]
+    return [*attributes.values(), *(getattr(item, name, None) for name in getattr(item, "__slots__", ()))]
+
+
+def footprint(root: object, met: Container[bytes] = ()) -> Footprint:
+    """What `root` keeps. A row of integers is a stored example if it is among the `row_keys` in `met`."""
+    parameters = size = examples = 0
+    declared = Footprint()
+    for item in contents(root):
+        if isinstance(item, (np.ndarray, np.generic)) and item.dtype.kind in "biuf":
+            item = torch.tensor(item)
+        if isinstance(item, Tensor):
+            parameters += item.numel() * item.is_floating_point()
+            size += item.numel() * item.element_size()
+            if item.dtype == torch.long and item.dim() and item.numel():
+                examples += sum(key in met for key in row_keys(item.reshape(-1, item.shape[-1])))
+        elif isinstance(item, AvalancheDataset):
+            examples += len(item)
+            size += len(item) * footprint(item[0]).size_bytes if len(item) else 0
+        elif isinstance(item, Footprint):
+            declared += item
+        else:
+            examples += isinstance(item, Utterance)
+            size += len(item) if isinstance(item, (str, bytes)) else 8
+    return declared + Footprint(parameters, size, examples)
+
+
+def digest(root: object) -> str:
+    """Changes whenever any value that `root` leads to changes."""
+    hasher = xxhash.xxh3_128()
+    for item in contents(root):
+        if isinstance(item, Tensor):
+            hasher.update(f"{item.shape}{item.requires_grad}".encode())
+            hasher.update(item.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+        elif isinstance(item, np.ndarray):
+            hasher.update(item.tobytes())
+        else:
+            hasher.update(repr(len(item) if isinstance(item, AvalancheDataset) else item).encode())
+    return hasher.hexdigest()

@@ -1,0 +1,18 @@
+"""Fine-tuning: train everything on each new experience, and do nothing against forgetting."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from clnlu_bench import Groups, Learner, Search, Strategy
+
+
+class FineTune(Strategy):
+    class Settings(Strategy.Settings):
+        lr_scale: Annotated[float, Search(0.03, 3, log=True)] = Field(1, gt=0)
+
+    settings: Settings
+
+    def parameter_groups(self, learner: Learner) -> Groups:
+        groups = super().parameter_groups(learner)
+        return [group | {"lr": group["lr"] * self.settings.lr_scale} for group in groups]

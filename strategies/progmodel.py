@@ -1,0 +1,165 @@
+"""ProgModel: a small new component for each experience, which reads the frozen one before it through a gate."""
+
+import copy
+from collections.abc import Iterator
+from typing import Annotated, Literal, cast
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from clnlu_bench import (
+    AttRnn,
+    BiLstm,
+    Examples,
+    Groups,
+    LabelHead,
+    Learner,
+    Model,
+    PredictionOnly,
+    Search,
+    Strategy,
+    WordEmbedding,
+    mixed_precision,
+)
+from clnlu_bench import dropout as drop
+
+from ._engines import CITATION, combined
+
+# V starts as SLOPE × I, where the sigmoid is nearly the line ½ + z / 4. Whatever reads a gated state undoes
+# that line first, so a new component starts out as the function of the one before it.
+SLOPE = 0.5
+GAIN = 4 / SLOPE
+
+
+def context_gate(own: Tensor, projected: Tensor) -> Tensor:
+    """h̃ᵗ = hᵗ + σ(Vᵗ h̃ᵗ⁻¹), given hᵗ and the product with Vᵗ."""
+    return own + torch.sigmoid(projected)
+
+
+class Projection(nn.Module):
+    """V, kept small as a multiple of the identity plus a learned term of low rank."""
+
+    def __init__(self, size: int, rank: int) -> None:
+        super().__init__()
+        self.down, self.up = nn.Linear(size, rank, bias=False), nn.Linear(rank, size, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, states: Tensor) -> Tensor:
+        change: Tensor = self.up(self.down(states))
+        return SLOPE * (states.float() + change)
+
+
+class Component(nn.Module):
+    """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
+
+    def __init__(self, base: AttRnn, attention: nn.Module, head: nn.Module, hidden: int, rank: int) -> None:
+        super().__init__()
+        size = 2 * base.settings.hidden_size
+        self.embedding = WordEmbedding(base.vectors.size)
+        self.bilstm = BiLstm(base.vectors.size, hidden)
+        self.widen = nn.Linear(2 * hidden, size, bias=False)
+        nn.init.zeros_(self.widen.weight)
+        self.projection = Projection(size, rank)
+        self.attention = copy.deepcopy(attention).requires_grad_()
+        self.head = cast(LabelHead, copy.deepcopy(head).requires_grad_())
+
+    def forward(self, embedded: Tensor, earlier: Tensor, x: Tensor) -> Tensor:
+        """The states (B, L, size), on the scale of the `earlier` ones."""
+        own = self.widen(self.bilstm(embedded, x)).float() / GAIN
+        return GAIN * (context_gate(own, self.projection(earlier)) - 0.5)
+
+
+class Progressive(Model):
+    """The base model M⁰ and the components after it. Its output is that of the newest."""
+
+    encoder: AttRnn
+
+    def __init__(self, base: Model) -> None:
+        super().__init__(base.encoder, base.head)
+        self.components = nn.ModuleList()
+
+    def parts(self) -> list[Component]:
+        return cast(list[Component], list(self.components))
+
+    def add_component(self, hidden: int, rank: int) -> None:
+        self.requires_grad_(False)
+        head = self.parts()[-1].head if self.components else self.head
+        attention = self.parts()[-1].attention if self.components else self.encoder.attention
+        self.components.append(Component(self.encoder, attention, head, hidden, rank))
+
+    def grow(self, train: Examples, dev: Examples) -> None:
+        newest, words = self.parts()[-1], train.x[train.x > 0].unique()
+        with torch.no_grad():
+            *_, start = self._embeddings(words)
+        newest.embedding.add(words, start)
+        newest.head.grow(Examples.cat([train, dev]).y, train.t)
+
+    def _embeddings(self, x: Tensor) -> Iterator[Tensor]:
+        """Each component's vectors. For a word that is not its own, it uses those of the one before it."""
+        yield (embedded := self.encoder.embed(x))
+        for component in self.parts():
+            yield (embedded := component.embedding(x, embedded))
+
+    def states(self, x: Tensor) -> list[Tensor]:
+        base, *later = self._embeddings(x)
+        dropout = self.encoder.settings.dropout if self.training else 0
+        states = [self.encoder.bilstm(drop(base, dropout), x)]
+        for component, embedded in zip(self.parts(), later, strict=True):
+            states.append(component(drop(embedded, dropout), states[-1], x))
+        states[-1] = drop(states[-1], dropout)
+        return states
+
+    def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
+        newest = self.parts()[-1]
+        with mixed_precision(x):
+            logits: Tensor = newest.head(newest.attention(self.states(x)[-1], x))
+        return logits
+
+    def votes(self, x: Tensor) -> Tensor:
+        readers = [
+            (self.encoder.attention, self.head),
+            *((each.attention, each.head) for each in self.parts()),
+        ]
+        with mixed_precision(x):
+            logits = [
+                head(attention(h, x)) for (attention, head), h in zip(readers, self.states(x), strict=True)
+            ]
+        embeddings = [self.encoder.embedding, *(each.embedding for each in self.parts())]
+        return combined(logits, [embedding.vocabulary(x)[0] for embedding in embeddings])
+
+
+class ProgModel(Strategy):
+    class Settings(Strategy.Settings):
+        engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
+        hidden_size: int = Field(32, ge=1)
+        gate_rank: int = Field(8, ge=1)
+        lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(1, gt=0)
+        inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.1, ge=0)
+
+    settings: Settings
+    works_with = ("slots",)
+    encoders = ("attrnn",)
+    citation = CITATION
+
+    def expand(self, learner: Learner) -> None:
+        model = learner.model if isinstance(learner.model, Progressive) else Progressive(learner.model)
+        model.add_component(self.settings.hidden_size, self.settings.gate_rank)
+        learner.model = model
+
+    def parameter_groups(self, learner: Learner) -> Groups:
+        newest, lr = (
+            cast(Progressive, learner.model).parts()[-1],
+            learner.settings.lr * self.settings.lr_scale,
+        )
+        fresh = nn.ModuleList([newest.embedding, newest.bilstm, newest.widen])
+        inherited = nn.ModuleList([newest.projection, newest.attention, newest.head])
+        return [
+            {"params": list(fresh.parameters()), "lr": lr},
+            {"params": list(inherited.parameters()), "lr": lr * self.settings.inherited_scale},
+        ]
+
+    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+        if self.settings.engine == "c" and isinstance(model, Progressive):
+            return model.votes(x).argmax(1)
+        return super().predict(model, x, t)
