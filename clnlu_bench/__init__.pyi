@@ -1,5 +1,6 @@
 from .cache import cache_info as cache_info
 from .cache import clear_cache as clear_cache
+from .data.reading import read_utterances as read_utterances
 from .data.sources import Source as Source
 from .data.utterance import Utterance as Utterance
 from .errors import ClnluError as ClnluError

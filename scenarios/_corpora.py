@@ -1,10 +1,9 @@
 """Reads the public data sets into utterances. Readers load late, to keep listing scenarios instant."""
 
-import csv
 import json
 from collections.abc import Iterable, Sequence
 
-from clnlu_bench import Source, Utterance
+from clnlu_bench import ClnluError, Source, Utterance
 
 from ._pins import pinned
 
@@ -20,30 +19,34 @@ TOP = pinned("top")
 Splits = dict[str, list[Utterance]]
 
 
-def _lines(source: Source) -> list[str]:
-    return source.fetch().read_text(encoding="utf-8").rstrip("\n").split("\n")
+def _read(source: Source, **options: str) -> list[Utterance]:
+    from clnlu_bench import read_utterances
+
+    return read_utterances(source.fetch(), encoding="utf-8", **options)
 
 
 def _utterances(texts_and_intents: Iterable[Sequence[str]]) -> list[Utterance]:
     return [Utterance(" ".join(text.split()), intent) for text, intent in texts_and_intents]
 
 
-def _seq_folders(files: dict[str, Source], names: Sequence[str]) -> Splits:
-    from clnlu_bench.data.readers.seq_folder import read_seq_files
+def _seq_folders(files: dict[str, Source]) -> Splits:
+    from clnlu_bench import read_utterances
 
-    folders = {"train": "train", "dev": "valid", "test": "test"}
-    return {
-        split: read_seq_files(*(files[f"{folder}/{name}"].fetch() for name in names))
-        for split, folder in folders.items()
-    }
+    splits = {}
+    for split, folder in {"train": "train", "dev": "valid", "test": "test"}.items():
+        paths = [source.fetch() for name, source in files.items() if name.startswith(folder)]
+        if len({path.parent for path in paths}) > 1:
+            raise ClnluError(f"The files {', '.join(map(str, paths))} belong in one folder under CLNLU_DATA.")
+        splits[split] = read_utterances(paths[0].parent, encoding="utf-8")
+    return splits
 
 
 def atis() -> Splits:
-    return _seq_folders(ATIS, ["seq.in", "label", "seq.out"])
+    return _seq_folders(ATIS)
 
 
 def hwu() -> Splits:
-    return _seq_folders(HWU, ["seq.in", "label"])
+    return _seq_folders(HWU)
 
 
 def snips_sources(domain: str) -> list[Source]:
@@ -52,9 +55,7 @@ def snips_sources(domain: str) -> list[Source]:
 
 
 def snips(source: Source) -> list[Utterance]:
-    from clnlu_bench.data.readers.snips import read_snips
-
-    return read_snips(source.fetch())
+    return _read(source)
 
 
 def snips_intents() -> Splits:
@@ -62,11 +63,7 @@ def snips_intents() -> Splits:
 
 
 def banking() -> Splits:
-    splits = {}
-    for split in ("train", "test"):
-        with BANKING[f"{split}.csv"].fetch().open(encoding="utf-8", newline="") as file:
-            splits[split] = _utterances((row["text"], row["category"]) for row in csv.DictReader(file))
-    return splits
+    return {split: _read(BANKING[f"{split}.csv"]) for split in ("train", "test")}
 
 
 def clinc() -> Splits:
@@ -84,30 +81,21 @@ def clinc_domains() -> dict[str, list[str]]:
 
 
 def massive() -> Splits:
-    return {
-        name: _utterances((row["text"], row["label_text"]) for row in map(json.loads, _lines(source)))
-        for name, source in MASSIVE.items()
-    }
+    return {name: _read(source) for name, source in MASSIVE.items()}
 
 
 def facebook() -> Splits:
     """Without the out-of-domain sentences that this copy's makers mixed in."""
-    splits = {}
-    for name, source in FACEBOOK.items():
-        rows = (line.split("\t") for line in _lines(source))
-        splits[name] = _utterances((text, intent) for intent, _, text, _ in rows if intent != "outOfDomain")
-    return splits
+    return {
+        name: [each for each in _read(source, header="intent,_,text,_") if each.intent != "outOfDomain"]
+        for name, source in FACEBOOK.items()
+    }
 
 
 def top() -> Splits:
     """The tokenised text, which is all that the training file has, and the intent at the tree's root."""
     splits = {}
     for name, source in TOP.items():
-        quoted = name.startswith("train")
-        rows = csv.reader(
-            _lines(source), "excel-tab", quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        )
-        splits[name] = _utterances(
-            (text, tree.partition(" ")[0].removeprefix("[IN:")) for *_, text, tree in rows
-        )
+        trees = _read(source, header="text,intent" if name.startswith("train") else "_,text,intent")
+        splits[name] = _utterances((u.text, str(u.intent).split()[0].removeprefix("[IN:")) for u in trees)
     return splits

@@ -1,0 +1,70 @@
+"""CSV, TSV and their kin."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from clnlu_bench.data import limits
+from clnlu_bench.data.decoding import detect_encoding, read_lines
+from clnlu_bench.data.options import ReadOptions
+from clnlu_bench.data.readers.conll import looks_like_conll, read_conll
+from clnlu_bench.data.readers.table import TOP_ROWS, Header, find_header, no_header, rows_below
+from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.errors import ClnluError
+
+_DELIMITERS = "\t;,|"
+
+
+def read_delimited(path: Path, options: ReadOptions) -> Iterator[Row]:
+    encoding = options.encoding or detect_encoding(path)
+    top = [line[: limits.CHARACTERS] for line in islice(read_lines(path, encoding), TOP_ROWS)]
+    # The commonest delimiter comes first, which decides for a table without a header row.
+    delimiters = sorted(_DELIMITERS, key=lambda each: -sum(each in line for line in top))
+    for delimiter in delimiters:
+        if header := find_header(_loosely(top, delimiter), options):
+            quoted = delimiter != "\t" or _quotes_pair_up(read_lines(path, encoding))
+            rows = _numbered(path, read_lines(path, encoding), header, delimiter, quoted)
+            return rows_below(header, str(path), rows, options)
+    if looks_like_conll(top):
+        return read_conll(path, options.model_copy(update={"encoding": encoding}))
+    raise no_header(path, _loosely(top, delimiters[0]))
+
+
+def _loosely(lines: list[str], delimiter: str) -> Iterator[list[str]]:
+    """Each line alone, so that a stray quote in a title cannot swallow the header."""
+    return (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
+
+
+def _quotes_pair_up(lines: Iterable[str]) -> bool:
+    """Whether a TSV file quotes its cells. In many, a quotation mark is just a character."""
+    try:
+        rows = csv.reader(lines, delimiter="\t", strict=True, skipinitialspace=True)
+        return not any("\n" in cell and "\t" in cell for cells in rows for cell in cells)
+    except csv.Error:
+        return False
+
+
+def _numbered(
+    path: Path, lines: Iterator[str], header: Header, delimiter: str, quoted: bool
+) -> Iterator[tuple[int, list[Any]]]:
+    """The cells of each row below the header, with the line on which it starts."""
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    body = islice(lines, header.rows, None)
+    reader = csv.reader(body, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+    line, width = header.rows + 1, header.width
+    advice = f"Put double quotes around a text that holds {delimiter!r} or '\"', and double each '\"' in it."
+    try:
+        for cells in reader:
+            if "".join(cells[width:]).strip():
+                raise ClnluError(
+                    f"{Place(str(path), line)} has more cells than the header's {width}. {advice}"
+                )
+            yield line, cells
+            line = header.rows + reader.line_num + 1
+    except csv.Error as error:
+        raise ClnluError(
+            f"{Place(str(path), line)} has a quotation mark that is not closed at the end of its cell, or a "
+            f"cell far over the limit of {limits.CHARACTERS:,} characters. {advice}"
+        ) from error

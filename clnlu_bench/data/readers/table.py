@@ -1,0 +1,62 @@
+"""What delimited text and workbooks share: a header somewhere near the top, and rows below it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+from clnlu_bench.data.columns import find_columns, roles_among
+from clnlu_bench.data.options import ReadOptions
+from clnlu_bench.data.rows import Place, Row, tidy
+from clnlu_bench.errors import ClnluError
+
+TOP_ROWS = 50
+
+
+class Header(NamedTuple):
+    """`rows` counts the header and all that stands above it."""
+
+    names: tuple[str, ...]
+    rows: int
+
+    @property
+    def width(self) -> int:
+        """The number of columns up to the last that has a name."""
+        return max((index + 1 for index, name in enumerate(self.names) if name), default=0)
+
+
+def find_header(rows: Iterable[Sequence[Any]], options: ReadOptions) -> Header | None:
+    """The first row that names both a column of text and a column of labels."""
+    if options.header:
+        return Header(tuple(map(tidy, options.header.split(","))), 0)
+    for count, cells in enumerate(islice(rows, TOP_ROWS), start=1):
+        names = tuple(map(tidy, cells))
+        roles = roles_among(names, options)
+        if roles & {"text", "tokens"} and roles & {"intent", "slots"}:
+            return Header(names, count)
+    return None
+
+
+def no_header(file: object, rows: Iterable[Sequence[Any]]) -> ClnluError:
+    filled = ([name for name in map(tidy, cells) if name] for cells in islice(rows, TOP_ROWS))
+    widest = max(filled, key=len, default=[])
+    if not widest:
+        return ClnluError(f"{file} holds no utterances.")
+    return ClnluError(
+        f"{file} has no header that names a column of text and a column of intents or slots. It starts with "
+        f"{', '.join(map(repr, widest)):.300}. Name the columns with --text-column and --intent-column or "
+        "--slots-column; or, if it has no header row, give one, as in --header text,intent."
+    )
+
+
+def rows_below(
+    header: Header, file: str, rows: Iterable[tuple[int, Sequence[Any]]], options: ReadOptions
+) -> Iterator[Row]:
+    try:
+        find_columns(header.names, options)  # a name that stands twice shows here, but not in a row's dict
+    except ClnluError as error:
+        raise ClnluError(f"{file}: {error}") from error
+    names = list(header.names[: header.width])
+    for line, cells in rows:
+        # A header that comes again is the seam between two joined files.
+        if any(map(tidy, cells)) and list(cells[: len(names)]) != names:
+            yield Place(file, line), dict(zip_longest(names, cells[: len(names)]))

@@ -1,0 +1,87 @@
+"""Turns character spans into words and tags."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import regex
+
+from clnlu_bench.data.rows import UnusableRow, tidy
+from clnlu_bench.data.tokens import tokenize
+
+Span = tuple[int, int, str]
+
+_KEYS = (
+    ("start", "start_offset", "startPos", "begin"),
+    ("end", "end_offset"),
+    ("label", "slot", "slot_name", "entity", "type", "tag", "name"),
+)
+# Two letters or digits, in a script that puts a space after each word.
+_INSIDE_WORD = regex.compile(
+    r"[\w--[_\p{Han}\p{Hira}\p{Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]]{2}", regex.VERSION1
+)
+
+
+class Tagged(NamedTuple):
+    """`cut` is the text of a span that starts or ends inside a word, if there is one."""
+
+    tokens: tuple[str, ...]
+    tags: tuple[str, ...]
+    cut: str | None
+
+
+def tag_spans(text: str, spans: Iterable[Any]) -> Tagged:
+    """Offsets count the characters of `text` as it was written. A word is split where a span cuts it."""
+    tokens: list[str] = []
+    tags: list[str] = []
+    cut, done = None, 0
+    for start, end, slot in sorted({_span(text, each) for each in spans}):
+        if start < done:
+            raise UnusableRow(f"the span {start}–{end} overlaps another, and a word can have only one tag")
+        before, inside = tokenize(tidy(text[done:start])), tokenize(tidy(text[start:end]))
+        if not inside:
+            raise UnusableRow(f"the span {start}–{end} covers no word")
+        tokens += before + inside
+        tags += (
+            ["O"] * len(before) + [sys.intern(f"B-{slot}")] + [sys.intern(f"I-{slot}")] * (len(inside) - 1)
+        )
+        if (start and _INSIDE_WORD.match(text, start - 1)) or _INSIDE_WORD.match(text, end - 1):
+            cut = text[start:end]
+        done = end
+    after = tokenize(tidy(text[done:]))
+    return Tagged((*tokens, *after), (*tags, *["O"] * len(after)), cut)
+
+
+def join_chunks(chunks: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
+    """The text and spans of a row, from pieces of text that each have a slot or none."""
+    text, spans = "", []
+    for piece, slot in chunks:
+        if slot:
+            spans.append((len(text), len(text) + len(piece), slot))
+        text += piece
+    return {"text": text, "spans": spans}
+
+
+def _span(text: str, span: Any) -> Span:
+    values = span
+    try:
+        if isinstance(span, dict):
+            values = [_first(span, keys) for keys in _KEYS]
+        start, end, slot = values
+        first, last, name = int(start), int(end), tidy(slot)
+        if not name or first != float(start) or last != float(end):
+            raise ValueError
+    except (TypeError, ValueError, OverflowError):
+        raise UnusableRow(f"{span!r:.80} is not a span with a start, an end and a label") from None
+    if not 0 <= first < last <= len(text):
+        raise UnusableRow(f"the span {first}–{last} does not lie within the text's {len(text)} characters")
+    if isinstance(span, dict) and "text" in span and tidy(span["text"]) != tidy(text[first:last]):
+        raise UnusableRow(f"the span {first}–{last} covers {text[first:last]!r}, not {span['text']!r}")
+    return first, last, name
+
+
+def _first(span: Mapping[str, Any], keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        if key in span:
+            return span[key]
+    return None
