@@ -1,7 +1,8 @@
 """Reads the public data sets into utterances. Readers load late, to keep listing scenarios instant."""
 
+import csv
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from clnlu_bench import ClnluError, Source, Utterance
 
@@ -19,10 +20,10 @@ TOP = pinned("top")
 Splits = dict[str, list[Utterance]]
 
 
-def _read(source: Source, **options: str) -> list[Utterance]:
+def read(source: Source) -> list[Utterance]:
     from clnlu_bench import read_utterances
 
-    return read_utterances(source.fetch(), encoding="utf-8", **options)
+    return read_utterances(source.fetch(), encoding="utf-8")
 
 
 def _utterances(texts_and_intents: Iterable[Sequence[str]]) -> list[Utterance]:
@@ -54,16 +55,12 @@ def snips_sources(domain: str) -> list[Source]:
     return [SNIPS[f"{domain}/train_{domain}_full.json"], SNIPS[f"{domain}/validate_{domain}.json"]]
 
 
-def snips(source: Source) -> list[Utterance]:
-    return _read(source)
-
-
 def snips_intents() -> Splits:
-    return {name: _utterances((u.text, u.intent or "") for u in snips(SNIPS[name])) for name in SNIPS}
+    return {name: _utterances((u.text, u.intent or "") for u in read(SNIPS[name])) for name in SNIPS}
 
 
 def banking() -> Splits:
-    return {split: _read(BANKING[f"{split}.csv"]) for split in ("train", "test")}
+    return {split: read(BANKING[f"{split}.csv"]) for split in ("train", "test")}
 
 
 def clinc() -> Splits:
@@ -81,14 +78,20 @@ def clinc_domains() -> dict[str, list[str]]:
 
 
 def massive() -> Splits:
-    return {name: _read(source) for name, source in MASSIVE.items()}
+    return {name: read(source) for name, source in MASSIVE.items()}
+
+
+def _tab_rows(source: Source, quoted: bool = False) -> Iterator[list[str]]:
+    """Spares the two largest sets the general reader's checks, which would slow a build by half."""
+    with source.fetch().open(encoding="utf-8", newline="") as file:
+        yield from csv.reader(file, "excel-tab", quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
 
 
 def facebook() -> Splits:
     """Without the out-of-domain sentences that this copy's makers mixed in."""
     return {
-        name: [each for each in _read(source, header="intent,_,text,_") if each.intent != "outOfDomain"]
-        for name, source in FACEBOOK.items()
+        name: _utterances((text, intent) for intent, _, text, _ in _tab_rows(file) if intent != "outOfDomain")
+        for name, file in FACEBOOK.items()
     }
 
 
@@ -96,6 +99,6 @@ def top() -> Splits:
     """The tokenised text, which is all that the training file has, and the intent at the tree's root."""
     splits = {}
     for name, source in TOP.items():
-        trees = _read(source, header="text,intent" if name.startswith("train") else "_,text,intent")
-        splits[name] = _utterances((u.text, str(u.intent).split()[0].removeprefix("[IN:")) for u in trees)
+        rows = _tab_rows(source, quoted=name.startswith("train"))
+        splits[name] = _utterances((text, tree.split()[0].removeprefix("[IN:")) for *_, text, tree in rows)
     return splits

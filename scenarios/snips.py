@@ -29,7 +29,7 @@ def _plain_words(utterance: Utterance) -> tuple[str, ...]:
 
 def _train_and_test(domain: str) -> tuple[list[Utterance], list[Utterance]]:
     """The training set without its repeats, and the whole test set."""
-    train, test = map(_corpora.snips, _corpora.snips_sources(domain))
+    train, test = map(_corpora.read, _corpora.snips_sources(domain))
     distinct: dict[tuple[str, ...], Utterance] = {}
     for utterance in train:
         distinct.setdefault(_plain_words(utterance), utterance)
