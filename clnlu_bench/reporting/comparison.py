@@ -1,0 +1,196 @@
+"""Sorts records into what may be compared, and ranks it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from clnlu_bench.records.schema import Failure, Hardware, Record
+from clnlu_bench.reporting.entry import Entry, Outcome
+from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
+from clnlu_bench.scoring.tally import main_metric
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
+
+
+class Standing(NamedTuple):
+    """`behind` is the league's best minus this entry. An entry that lacks a scenario has no rank."""
+
+    entry: Entry
+    rank: int | None = None
+    behind: Difference | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Entries of one board that were scored on the same streams, split and protocol."""
+
+    title: str
+    scenarios: Sequence[str]
+    entries: Sequence[Entry]
+    failures: Sequence[Failure]
+
+    @property
+    def record(self) -> Record:
+        return self.entries[0].record
+
+    @property
+    def metric(self) -> str:
+        return main_metric(self.record.kind)
+
+    @cached_property
+    def parts(self) -> list["Comparison"]:
+        """The comparison on each scenario alone, if there are several."""
+        return [self.on(scenario) for scenario in self.scenarios] if len(self.scenarios) > 1 else []
+
+    def on(self, scenario: str) -> "Comparison":
+        entries = [
+            Entry(entry.label, [scenario], outcomes)
+            for entry in self.entries
+            if (outcomes := [each for each in entry.outcomes if each.record.scenario == scenario])
+        ]
+        return Comparison(scenario, [scenario], entries, [f for f in self.failures if f.scenario == scenario])
+
+    @cached_property
+    def steps(self) -> list[int]:
+        """The steps that have a score. Streams of different lengths have none in common."""
+        records = [each.record for entry in self.entries for each in entry.outcomes]
+        if len({(record.base, len(record.order)) for record in records}) > 1:
+            return []
+        return sorted({step.step for record in records for step in record.steps if step.scores})
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        """The set-up on which most entries were timed."""
+        return Counter(entry.hardware for entry in self.entries).most_common(1)[0][0]
+
+    @cached_property
+    def _usual_encoders(self) -> dict[str, str]:
+        outcomes = (each for entry in self.entries for each in entry.outcomes)
+        return {
+            scenario: Counter(each.encoder for each in group).most_common(1)[0][0]
+            for scenario, group in grouped(outcomes, lambda each: each.record.scenario).items()
+        }
+
+    def own_encoder(self, entry: Entry) -> str:
+        """The encoder by which an entry departs from most others, if it does."""
+        usual = self._usual_encoders
+        return next(
+            (each.encoder for each in entry.outcomes if each.encoder != usual[each.record.scenario]), ""
+        )
+
+    @cached_property
+    def leagues(self) -> dict[str, list[Standing]]:
+        """Entries are ranked against those of the same category and encoder, best first."""
+        found = grouped(self.entries, lambda e: (self.own_encoder(e), [*CATEGORIES].index(e.record.category)))
+        groups = [entries for _, entries in sorted(found.items())]
+        titles = [
+            CATEGORIES[first.record.category]
+            + (f", other encoder: {first.record.encoder.name}" if self.own_encoder(first) else "")
+            for first, *_ in groups
+        ]
+        return dict(zip(numbered(titles), map(_ranked, groups), strict=True))
+
+    @property
+    def ordered(self) -> list[Entry]:
+        return [standing.entry for league in self.leagues.values() for standing in league]
+
+
+def comparisons(records: Iterable[Record], failures: Sequence[Failure] = ()) -> list[Comparison]:
+    """Group records. Where a scenario comes as several streams, the one with the most records is first."""
+    unique = {(r.board, r.scenario, r.row, r.seed, r.split, r.hardware, r.key): r for r in records}
+    found: dict[tuple[str, bool, int, int, str], list[Record]] = defaultdict(list)
+    for group in grouped(unique.values(), lambda r: (r.board, r.split, r.protocol, r.scenario)).values():
+        streams = grouped(group, lambda record: (record.fingerprint, record.kind)).values()
+        for variant, same in enumerate(sorted(streams, key=len, reverse=True)):
+            first = same[0]
+            found[first.board, first.split == "dev", -first.protocol, variant, first.kind] += same
+    made = [_comparison(group, failures, variant=key[3] > 0) for key, group in sorted(found.items())]
+    return [replace(each, title=t) for each, t in zip(made, numbered([c.title for c in made]), strict=True)]
+
+
+def _comparison(records: list[Record], failures: Sequence[Failure], *, variant: bool) -> Comparison:
+    first, scenarios = records[0], sorted({record.scenario for record in records})
+    streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
+    title = first.board if streams == first.board else f"{first.board}, {streams}"
+    title += f", other stream {first.fingerprint[:8]}" * variant + ", dev data" * (first.split == "dev")
+    own = [
+        f for f in failures if (f.board, f.split) == (first.board, first.split) and f.scenario in scenarios
+    ]
+    entries = [
+        entry
+        for _, group in sorted(grouped(records, lambda record: record.row).items())
+        for entry in _entries(group, scenarios)
+    ]
+    return Comparison(title, scenarios, entries, [] if variant else own)
+
+
+def _entries(records: list[Record], scenarios: list[str]) -> list[Entry]:
+    """One row's records, split wherever hardware, encoder or settings differ, or a seed comes twice."""
+    groups: list[list[Outcome]] = []
+    for record in sorted(records, key=lambda record: (record.scenario, record.seed)):
+        if not (group := next((g for g in groups if all(_alike(record, each.record) for each in g)), [])):
+            groups.append(group)
+        group.append(Outcome(record))
+    traits: list[Callable[[Record], str]] = [
+        lambda r: r.hardware.processor if r.hardware.device == "cpu" else r.hardware.device,
+        lambda r: r.hardware.precision,
+        lambda r: r.encoder.name,
+        lambda r: " ".join(f"{key}={value}" for key, value in r.overrides.items()),
+    ]
+    firsts = [group[0].record for group in groups]
+    telling = [trait for trait in traits if len(set(map(trait, firsts))) > 1]
+    remarks = [", ".join(filter(None, (trait(record) for trait in telling))) for record in firsts]
+    labels = numbered([records[0].row + (f" ({remark})" if remark else "") for remark in remarks])
+    return [Entry(label, scenarios, group) for label, group in zip(labels, groups, strict=True)]
+
+
+def _alike(one: Record, other: Record) -> bool:
+    def machine(r: Record) -> object:
+        return (
+            r.strategy,
+            r.category,
+            r.overrides,
+            r.hardware.device,
+            r.hardware.processor,
+            r.hardware.precision,
+        )
+
+    def recipe(r: Record) -> object:
+        return r.settings, r.base_settings, r.encoder
+
+    # A board may set each of its scenarios up in its own way.
+    return machine(one) == machine(other) and (
+        one.scenario != other.scenario or (one.seed != other.seed and recipe(one) == recipe(other))
+    )
+
+
+def _ranked(entries: list[Entry]) -> list[Standing]:
+    scores = {entry: entry.score.mean for entry in entries if entry.score}
+    ranked = sorted(scores, key=lambda entry: (-round(scores[entry], 9), entry.label))
+    behind = [None, *holm(ranked[0].minus(other) for other in ranked[1:])]
+    standings = map(Standing, ranked, shared_ranks(ranked, Entry.minus), behind)
+    return [*standings, *(Standing(entry) for entry in entries if entry not in scores)]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Make names distinct by numbering the repeats."""
+    distinct: list[str] = []
+    for name in names:
+        candidate, count = name, 1
+        while candidate in distinct:
+            count += 1
+            candidate = f"{name} #{count}"
+        distinct.append(candidate)
+    return distinct

@@ -1,0 +1,27 @@
+"""What `clnlu run` prints when it ends. It is quick: nothing here loads pandas or matplotlib."""
+
+from collections.abc import Iterable, Sequence
+
+from clnlu_bench.records.schema import Failure, Record
+from clnlu_bench.reporting import tables
+from clnlu_bench.reporting.comparison import comparisons
+from clnlu_bench.reporting.escaping import markdown_text
+from clnlu_bench.reporting.formats import markdown
+
+
+def summary_tables(records: Iterable[Record], failures: Sequence[Failure] = ()) -> str:
+    """Scores, forgetting, training time, model size and failed cells, as Markdown for a terminal."""
+    blocks = []
+    for comparison in comparisons(records, failures):
+        shown = [tables.final_scores(comparison)]
+        if len(comparison.steps) > 1:
+            shown.append(tables.score_by_step(comparison, most=5))
+        if comparison.parts:
+            shown.append(tables.score_by_scenario(comparison))
+        shown += [tables.forgetting(comparison), tables.training_time(comparison)]
+        shown.append(tables.model_size(comparison, most=2))
+        blocks += [f"## {markdown_text(comparison.title)}", tables.LEGEND]
+        blocks += [markdown(table, bold=False) for table in shown]
+    if failures:
+        blocks.append(markdown(tables.failed_cells(failures)))
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,177 @@
+"""The tables of a comparison, in the shapes of the ProgModel and MeLL papers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from clnlu_bench.files import file_name
+from clnlu_bench.records.schema import Failure
+from clnlu_bench.reporting.comparison import Comparison, Standing, grouped
+from clnlu_bench.reporting.entry import Entry, describe
+from clnlu_bench.reporting.metrics import HEADLINES, METRICS
+from clnlu_bench.reporting.table import MISSING, Cell, Table
+
+LEGEND = "Figures are mean ± half the 95% interval (seeds)."
+
+
+class Column(NamedTuple):
+    title: str
+    cell: Callable[[Entry], Cell]
+    better: int = 0
+
+
+def metric_column(metric: str, step: int | None = None, title: str | None = None) -> Column:
+    name, better, digits = METRICS[metric]
+    return Column(title or name, lambda entry: Cell.of(entry.estimate(metric, step), digits), better)
+
+
+def anchor(comparison: Comparison, entry: Entry) -> str:
+    """Where a board's page describes an entry."""
+    record = comparison.record
+    return "row-" + file_name(f"{entry.label} {record.split} {record.protocol} {record.kind}")
+
+
+def entry_table(
+    comparison: Comparison,
+    name: str,
+    title: str,
+    columns: Sequence[Column],
+    note: str = "",
+    groups: dict[str, list[Entry]] | None = None,
+) -> Table:
+    """A line for each entry, by league unless `groups` says otherwise."""
+    groups = groups or {
+        league: [s.entry for s in standings] for league, standings in comparison.leagues.items()
+    }
+    body = {}
+    for group, entries in groups.items():
+        names = [Cell(entry.label, link="#" + anchor(comparison, entry)) for entry in entries]
+        cells = [_mark_best([column.cell(entry) for entry in entries], column.better) for column in columns]
+        body[group] = [list(row) for row in zip(names, *cells, strict=True)]
+    return Table(name, title, ["Strategy", *(column.title for column in columns)], body, note)
+
+
+def _mark_best(cells: list[Cell], better: int) -> list[Cell]:
+    valued = [cell for cell in cells if cell.value is not None]
+    if not better or len({cell.text for cell in valued}) < 2:
+        return cells
+    best = max(valued, key=lambda cell: better * (cell.value or 0))
+    return [replace(cell, best=cell.text == best.text) for cell in cells]
+
+
+def _ranked_table(
+    comparison: Comparison, name: str, title: str, columns: Sequence[Column], note: str
+) -> Table:
+    standings = {each.entry: each for league in comparison.leagues.values() for each in league}
+    rank = Column("Rank", lambda entry: _rank_cell(standings[entry]))
+    test = Column("p vs best", lambda entry: _p_cell(standings[entry]))
+    note = f"Rows that a paired test cannot tell apart share a rank. {note}"
+    if any(each.behind and each.behind.seeds == 1 for each in standings.values()):
+        note += "† One shared seed: the test covers the utterances, not the luck of training."
+    table = entry_table(comparison, name, title, [rank, *columns, test], note.strip())
+    recorded = {entry.record.row for entry in comparison.entries}
+    for row in sorted({each.row for each in comparison.failures} - recorded):
+        line = [Cell(row), Cell("failed"), *[Cell(MISSING)] * (len(columns) + 1)]
+        table.groups.setdefault("Failed", []).append(line)
+    return table
+
+
+def _rank_cell(standing: Standing) -> Cell:
+    return Cell(str(standing.rank), standing.rank) if standing.rank else Cell("incomplete")
+
+
+def _p_cell(standing: Standing) -> Cell:
+    if standing.behind is None:
+        return Cell(MISSING)
+    return p_cell(standing.behind.p, standing.behind.seeds)
+
+
+def p_cell(p: float | None, seeds: int) -> Cell:
+    if p is None:
+        return Cell("untested")
+    return Cell(("<0.001" if p < 0.001 else f"{p:.3f}") + "†" * (seeds == 1), p)
+
+
+def final_scores(comparison: Comparison) -> Table:
+    columns = [metric_column(metric) for metric in HEADLINES[comparison.record.kind]]
+    note = "Scores are means over all tasks, or over those after the base. " * (
+        comparison.record.kind == "tasks"
+    )
+    return _ranked_table(comparison, "scores", "Final scores", columns, note)
+
+
+def leaderboard(comparison: Comparison) -> Table:
+    time = metric_column("update_seconds")
+    comparable = time._replace(
+        cell=lambda entry: (
+            time.cell(entry) if entry.hardware == comparison.hardware else Cell("other hardware")
+        )
+    )
+    columns = [
+        metric_column(comparison.metric),
+        metric_column("forgetting"),
+        comparable,
+        metric_column("model_mb"),
+    ]
+    note = f"Times: {describe(comparison.hardware)}. "
+    return _ranked_table(comparison, "leaderboard", "Leaderboard", columns, note)
+
+
+def _step_columns(comparison: Comparison, metric: str, most: int) -> list[Column]:
+    steps = comparison.steps
+    if len(steps) > most:
+        steps = [steps[round(index * (len(steps) - 1) / (most - 1))] for index in range(most)]
+    tasks = comparison.record.kind == "tasks"
+    return [metric_column(metric, step, f"Task {step + 1}" if tasks else f"Step {step}") for step in steps]
+
+
+def score_by_step(comparison: Comparison, most: int = 8) -> Table:
+    columns = _step_columns(comparison, comparison.metric, most)
+    return entry_table(comparison, "steps", f"{METRICS[comparison.metric].title} by step", columns)
+
+
+def score_by_scenario(comparison: Comparison) -> Table:
+    """Scenarios run down the page, as in the ProgModel paper's table for Snips."""
+    columns = _step_columns(comparison, comparison.metric, 8) or [metric_column(comparison.metric)]
+    tables = [entry_table(part, "", "", columns) for part in comparison.parts]
+    groups = {part.title: table.rows for part, table in zip(comparison.parts, tables, strict=True)}
+    return Table("scenarios", f"{METRICS[comparison.metric].title} by scenario", tables[0].columns, groups)
+
+
+def forgetting(comparison: Comparison) -> Table:
+    note = (
+        "Forgetting is the best earlier score minus the last; backward transfer is the last minus the first."
+    )
+    return entry_table(
+        comparison, "forgetting", "Forgetting", [*map(metric_column, ["forgetting", "bwt"])], note
+    )
+
+
+def training_time(comparison: Comparison) -> Table:
+    columns = [*map(metric_column, ["base_seconds", "update_seconds", "total_seconds", "update_epochs"])]
+    groups = grouped(comparison.ordered, lambda entry: describe(entry.hardware))
+    note = f"On {next(iter(groups))}." if len(groups) == 1 else "Times compare only within a group."
+    return entry_table(
+        comparison, "time", "Training time", columns, f"Updates are the steps after the base. {note}", groups
+    )
+
+
+def model_size(comparison: Comparison, most: int = 5) -> Table:
+    columns = _step_columns(comparison, "model_mb", most) or [metric_column("model_mb")]
+    optional = ["stored_examples", "evictions"]
+    shown = [m for m in optional if any(any(e.values(m).values()) for e in comparison.entries)]
+    columns += map(metric_column, ["parameters", *shown])
+    return entry_table(comparison, "size", "Model size (MB)", columns)
+
+
+def failed_cells(failures: Iterable[Failure]) -> Table:
+    rows = [
+        [
+            Cell(f.row),
+            Cell(f.scenario),
+            Cell(str(f.seed), f.seed),
+            Cell(f.error.strip().split("\n")[-1][:300]),
+        ]
+        for f in failures
+    ]
+    return Table("failures", "Failed cells", ["Strategy", "Scenario", "Seed", "Error"], {"": rows})

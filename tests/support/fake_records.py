@@ -1,0 +1,149 @@
+"""Records of made-up learners on made-up streams, scored by the real scoring code."""
+
+import random
+from functools import cache
+
+from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
+from clnlu_bench.records.schema import (
+    PROTOCOL_VERSION,
+    EncoderInfo,
+    Failure,
+    Hardware,
+    Record,
+    SliceResult,
+    Step,
+)
+from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.scoring.tally import headline, scores, tally_slice
+from clnlu_bench.settings import EncoderSettings
+from clnlu_bench.streams.stream import labels_of
+
+CPU = Hardware(device="cpu", processor="Test CPU", threads=2, precision="float32", jobs=1)
+GPU = CPU.model_copy(update={"device": "Test GPU", "precision": "bfloat16"})
+
+
+class FakeSettings(Settings):
+    experiences: int = 4
+    size: int = 30
+
+
+@cache
+def fake_stream(kind="slots", experiences=4, size=30, base=1):
+    def utterances(place, split):
+        made = []
+        for number in range(size):
+            label, words = f"label{place + number % 3}", (f"secret{number}", split, f"word{place}")
+            made.append(Utterance(" ".join(words), label, words, ("O", f"B-{label}", f"I-{label}")))
+        return made
+
+    parts = [
+        Experience(f"part{n}", *(utterances(n, s) for s in ("train", "dev", "test")))
+        for n in range(experiences)
+    ]
+    return Stream(kind, parts, base)
+
+
+def fake_scenario(kind="slots"):
+    return Scenario(f"fake-{kind}", "", lambda s: fake_stream(kind, s.experiences, s.size), FakeSettings)
+
+
+def fake_record(
+    row="ft", seed=0, *, kind="slots", skill=0.9, decay=0.0, seconds=1.0, growth=0.0, epochs=5, split="test",
+    stream=None, every=1, **fields,
+):  # fmt: skip
+    """A learner that gets `skill` of a new slice right, and `decay` less with each later step."""
+    stream = stream or fake_stream(kind)
+    kind, pieces, last = stream.kind, stream.slices(seed, split), len(stream.experiences) - 1
+    labels = sorted({"O", *(label for p in pieces for u in p.utterances for label in labels_of(u, kind))})
+    ids = {label: index for index, label in enumerate(labels)}
+    chance = random.Random(f"{row}{seed}{fields.get('scenario')}")
+    luck = {piece.name: [chance.random() for _ in piece.utterances] for piece in pieces}
+
+    def predict(piece, step):
+        age = step - (piece.learned_at or 0)
+        level = skill - decay * age if age >= 0 else skill / 2
+        return [
+            [ids[label if draw < level else "O"] for label in labels_of(utterance, kind)]
+            for utterance, draw in zip(piece.utterances, luck[piece.name], strict=True)
+        ]
+
+    steps, learned = [], {}
+    for step in range(stream.base - 1, last + 1):
+        whole = step == last or (step - stream.base + 1) % every == 0
+        seen = [p for p in pieces if kind == "slots" or p.learned_at <= step]
+        scored = [p for p in seen if whole or p.learned_at == step]
+        tallies = [(piece, tally_slice(kind, piece, labels, predict(piece, step))) for piece in scored]
+        learned |= {piece.name: each.by_label for piece, each in tallies if piece.learned_at == step}
+        size = 4 + growth * (step - stream.base + 1)
+        steps.append(
+            Step(
+                step=step,
+                train_seconds=(10 if step < stream.base else seconds) * (1 + chance.random() / 20),
+                epochs=epochs,
+                parameters=int(size * 250_000),
+                model_mb=size,
+                stored_examples=20 * step * (fields.get("category", "rehearsal-free") != "rehearsal-free"),
+                scores=headline(kind, stream.base, tallies) if whole else {},
+                slices={piece.name: scores(kind, each) for piece, each in tallies},
+            )
+        )
+    slices = [
+        SliceResult(
+            name=piece.name,
+            learned_at=piece.learned_at,
+            labels_when_learned=learned.get(piece.name, {}),
+            labels_at_end=each.by_label,
+            predictions=predict(piece, last),
+            utterances=each.by_utterance,
+        )
+        for piece, each in tallies
+    ]
+    shape = FakeSettings(experiences=last + 1, size=len(stream.experiences[0].test))
+    usual = {
+        "board": "fake",
+        "scenario": f"fake-{kind}",
+        "protocol": PROTOCOL_VERSION,
+        "key": f"{row}-{seed}-{skill}-{stream.fingerprint}",
+        "strategy": row.partition("[")[0],
+        "category": "rehearsal-free",
+        "citation": "Nobody 2020",
+        "fingerprint": stream.fingerprint,
+        "order": [experience.name for experience in stream.ordered(seed)],
+        "settings": shape.public("scenario.") | EncoderSettings().public("encoder.") | {"train.lr": 0.001},
+        "base_settings": {"train.lr": 0.001},
+        "overrides": {},
+        "encoder": EncoderInfo(name=EncoderSettings().name, revision="abc"),
+        "hardware": CPU,
+        "versions": {"clnlu-bench": "0.1.0"},
+    }
+    place = {"row": row, "seed": seed, "split": split, "kind": kind, "base": stream.base}
+    return Record(**usual | fields, **place, labels=labels, steps=steps, slices=slices)
+
+
+def fake_row(row, seeds=(0, 1, 2), **options):
+    return [fake_record(row, seed, **options) for seed in seeds]
+
+
+def fake_board(**options):
+    """Five rows whose order is plain."""
+    return [
+        *fake_row("joint", skill=0.98, seconds=20, category="bound", **options),
+        *fake_row("replay", skill=0.93, decay=0.005, seconds=3, category="rehearsal", **options),
+        *fake_row("c-progmodel", skill=0.92, growth=1, epochs=3, **options),
+        *fake_row("freeze", skill=0.9, seconds=0.2, **options),
+        *fake_row("ft", skill=0.7, decay=0.1, seconds=2, **options),
+    ]
+
+
+def fake_failure(row="broken", **fields):
+    usual = {"board": "fake", "scenario": "fake-slots", "seed": 0, "split": "test", "device": "cpu"}
+    return Failure(row=row, **usual | {"error": "The loss is not finite."} | fields)
+
+
+def saved(root, records, failures=()):
+    folder = RecordFolder(root)
+    for record in records:
+        folder.save(record)
+    for failure in failures:
+        folder.save_failure(failure)
+    return root
