@@ -28,12 +28,15 @@ SPLITS = {name: split for split, names in _SPLIT_NAMES.items() for name in names
 
 
 class Columns(NamedTuple):
+    """The name of the column for each role, and all the names."""
+
     text: str | None
     tokens: str | None
     intent: str | None
     slots: str | None
     split: str | None
     group: str | None
+    names: tuple[str, ...]
 
 
 def plain(name: str) -> str:
@@ -71,7 +74,7 @@ def find_columns(names: tuple[str, ...], options: ReadOptions) -> Columns:
         found[role] = matches[0] if matches else None
     dates = [{name} for name in DATE_NAMES.split()] if stream_by in PERIODS else []
     groups = _first_matches(names, [{stream_by}, *dates]) if stream_by else []
-    return Columns(**found, group=groups[0] if groups else None)
+    return Columns(**found, group=groups[0] if groups else None, names=names)
 
 
 def _chosen(role: str, options: ReadOptions) -> str | None:

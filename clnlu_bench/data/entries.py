@@ -24,8 +24,13 @@ class Entry(NamedTuple):
     utterance: Utterance
     split: str | None
     group: str | None
+    columns: tuple[str, ...]
     habits: tuple[Habit, ...] = ()
     cut_span: str | None = None
+
+    def text_key(self) -> str:
+        """What repeats of a text have in common."""
+        return self.utterance.text.casefold()
 
 
 class Unusable(NamedTuple):
@@ -63,7 +68,9 @@ def within_limits(entries: Iterable[Entry | Unusable]) -> Iterator[Entry | Unusa
 
 
 def _entry(place: Place, row: Mapping[str, Any], columns: Columns, split: str | None) -> Entry:
-    written, words, intent, slots, stated, group = [None if name is None else row[name] for name in columns]
+    written, words, intent, slots, stated, group = [
+        None if name is None else row[name] for name in columns[:-1]
+    ]
     if isinstance(intent, list | dict):
         raise UnusableRow(f"{columns.intent!r} is not one intent. If it holds slots, pass --slots-column")
     if isinstance(written, list):
@@ -85,7 +92,7 @@ def _entry(place: Place, row: Mapping[str, Any], columns: Columns, split: str | 
         if name not in SPLITS:
             raise UnusableRow(f"{stated!r} in column {columns.split!r} is not train, dev or test")
         split = SPLITS[name]
-    return Entry(place, utterance, split, columns.group and tidy(group), habits, cut)
+    return Entry(place, utterance, split, columns.group and tidy(group), columns.names, habits, cut)
 
 
 def _text(written: object, tokens: tuple[str, ...] | None, row: Mapping[str, Any]) -> str:

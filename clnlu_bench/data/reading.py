@@ -60,21 +60,17 @@ def usable(entries: Iterable[Entry | Unusable], advice: str = "") -> Iterator[En
         yield entry
 
 
-def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def as_path(source: Data) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
 def _entries(source: Data, options: ReadOptions) -> Iterator[Entry | Unusable]:
-    if isinstance(source, str | os.PathLike):
-        name, parts = str(source), _parts(Path(source), options, None)
-    else:
-        name, parts = "The data", iter([(read_in_memory(source), None)])
-    entry = None
-    for rows, split in parts:
+    path, entry = as_path(source), None
+    for rows, split in _parts(path, options, None) if path else [(read_in_memory(source), None)]:
         for entry in entries_of(rows, options, split):
             yield entry
     if entry is None:
-        raise ClnluError(f"{name} holds no utterances.")
+        raise ClnluError(f"{path or 'The data'} holds no utterances.")
 
 
 def _parts(path: Path, options: ReadOptions, split: str | None) -> Iterator[tuple[Iterator[Row], str | None]]:

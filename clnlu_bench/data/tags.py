@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import Enum
 from functools import lru_cache
 
@@ -21,11 +21,13 @@ class Habit(Enum):
     LEFT_OPEN = "a slot lacks the end tag that others in the file have"
 
 
-def faults_among(habits: set[Habit]) -> set[Habit]:
+def faults_among(habits: Collection[Habit]) -> list[Habit]:
     """Those of a file's habits that break its scheme."""
     if Habit.MARKS_ENDS in habits:  # BIOES or BILOU
-        return habits & {Habit.OPENS_INSIDE, Habit.LEFT_OPEN}
-    return habits & {Habit.OPENS_INSIDE} if Habit.OPENS_WITH_B in habits else set()  # IOB2, or else IOB1
+        faults = [Habit.OPENS_INSIDE, Habit.LEFT_OPEN]
+    else:  # IOB2, or else IOB1
+        faults = [Habit.OPENS_INSIDE] if Habit.OPENS_WITH_B in habits else []
+    return [fault for fault in faults if fault in habits]
 
 
 def is_tag(text: str) -> bool:

@@ -9,3 +9,9 @@ _TOKEN = regex.compile(r"\p{Han}|[\w--\p{Han}]+|\S", regex.VERSION1)
 def tokenize(text: str) -> list[str]:
     """Split at whitespace and around punctuation. Tokens joined by spaces give the same tokens again."""
     return [token for piece in text.split() for token in _TOKEN.findall(piece)]
+
+
+def is_mostly_chinese(text: str) -> bool:
+    """Whether Chinese characters outnumber other words, in a text that kana do not mark as Japanese."""
+    chinese, kana = len(regex.findall(r"\p{Han}", text)), len(regex.findall(r"[\p{Hira}\p{Kana}]", text))
+    return 2 * chinese > len(tokenize(text)) and chinese > 10 * kana

@@ -1,4 +1,4 @@
-"""A pandas DataFrame, a Hugging Face Dataset or DatasetDict, or a list of dicts. Neither library is imported."""
+"""A pandas DataFrame, a Hugging Face Dataset or DatasetDict, or a list of dicts, told by their shape."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any

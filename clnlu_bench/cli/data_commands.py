@@ -1,0 +1,82 @@
+"""`inspect`, and the options with which it and `run` read a user's files."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import clnlu_bench
+from clnlu_bench.cli.output import out
+
+commands = typer.Typer()
+_MOST_LABELS, _MOST_PROBLEMS = 30, 10
+
+
+def data_option(description: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=description, metavar=metavar, rich_help_panel="Your own data")
+
+
+Test = Annotated[Path | None, data_option("A file or folder of test utterances.")]
+Learn = Annotated[Literal["slots", "intents"] | None, data_option("For data with both. Default: slots.")]
+Encoding = Annotated[str | None, data_option("As in utf-8 or cp1252. Default: detected.")]
+TextColumn = Annotated[str | None, data_option("The column of the utterances.")]
+IntentColumn = Annotated[str | None, data_option("The column of the intents.")]
+SlotsColumn = Annotated[str | None, data_option("The column of the tags or spans.")]
+Header = Annotated[str | None, data_option("Column names for a table without them, as in text,intent.")]
+Sheet = Annotated[str | None, data_option("The sheet of a workbook.")]
+
+
+def given_options(context: typer.Context, model: "type[clnlu_bench.Settings]") -> dict[str, Any]:
+    """Those of a command's options that were given and are fields of `model`."""
+    return {
+        key: value for key, value in context.params.items() if key in model.model_fields and value is not None
+    }
+
+
+@commands.command()
+def inspect(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A file or folder of labelled utterances.")],
+    output_format: Annotated[
+        Literal["table", "json"], typer.Option("--format", help="JSON lists more problems.")
+    ] = "table",
+    test: Test = None,
+    learn: Learn = None,
+    encoding: Encoding = None,
+    text_column: TextColumn = None,
+    intent_column: IntentColumn = None,
+    slots_column: SlotsColumn = None,
+    header: Header = None,
+    sheet: Sheet = None,
+) -> None:
+    """Count the utterances and labels in a file, and list the problems that would bend results."""
+    summary = clnlu_bench.inspect(file, test=test, **given_options(context, clnlu_bench.ReadOptions))
+    if output_format == "json":
+        typer.echo(json.dumps(summary, indent=2))
+    else:
+        out.print("\n".join(_lines(summary)), soft_wrap=True)
+
+
+def _lines(summary: dict[str, Any]) -> list[str]:
+    from clnlu_bench.data.problems import KINDS
+
+    splits = ", ".join(f"{count:,} {split}" for split, count in summary["splits"].items())
+    lines = [
+        f"Utterances: {summary['utterances']:,}" + (f" ({splits})" if len(summary["splits"]) > 1 else "")
+    ]
+    for what in filter(summary.get, ("intents", "slots")):
+        counts = sorted(summary[what].items(), key=lambda item: -item[1])
+        rows = [f"{count:>7,}  {name if name.isprintable() else ascii(name)}" for name, count in counts]
+        lines += _section(what, len(counts), rows[:_MOST_LABELS])
+    for kind, count in summary["problem_counts"].items():
+        rows = [
+            f"{p['file']}, line {p['line']}: {p['message']}" for p in summary["problems"] if p["kind"] == kind
+        ]
+        lines += _section(KINDS[kind], count, rows[:_MOST_PROBLEMS])
+    return lines if summary["problems"] else [*lines, "", "No problems found."]
+
+
+def _section(title: str, count: int, rows: list[str]) -> list[str]:
+    more = [f"and {count - len(rows):,} more; see --format json"] if count > len(rows) else []
+    return ["", f"{title.capitalize()}: {count:,}", *(f"  {row}" for row in rows + more)]

@@ -1,0 +1,190 @@
+"""Writes the `board.toml` for a user's own data."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from clnlu_bench import registry
+from clnlu_bench.data.entries import Entry, Unusable
+from clnlu_bench.data.problems import KINDS, Survey
+from clnlu_bench.data.readers.in_memory import read_in_memory
+from clnlu_bench.data.reading import Data, as_path, read_entries
+from clnlu_bench.data.tokens import is_mostly_chinese
+from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.files import file_name, write_text
+from clnlu_bench.running.board import SECTIONS, Board, Row, flatten
+from clnlu_bench.settings import DEFAULT_ENCODER, EncoderSettings
+from clnlu_bench.streams.own_data import cut_stream
+from clnlu_bench.streams.own_settings import OwnDataSettings
+from clnlu_bench.streams.stream import Stream
+
+# For each kind of stream, the built-in board whose settings are copied, and the rows taken from it.
+MODELS = {
+    "slots": ("atis", ("joint", "ft", "replay", "c-progmodel", "accrue")),
+    "tasks": ("taskdialog", ("joint", "freeze", "seq", "replay", "mell", "accrue")),
+    "classes": ("intent-classes", ("joint", "seq", "replay", "ncm", "kernel-ridge", "accrue")),
+}
+CHINESE_BOARD = "massive-zh"
+_SUBJECTS = {"slots": "Slots", "tasks": "Intents, with the task known,", "classes": "Intents"}
+
+log = logging.getLogger(__name__)
+
+
+def own_board_name(data: Data, stream_by: str) -> str:
+    stem = path.resolve().stem if (path := as_path(data)) else "data"
+    return file_name(f"{stem}-by-{stream_by}".lower())
+
+
+def write_own_board(
+    data: Data,
+    out: str | Path,
+    *,
+    stream_by: str,
+    test: Data | None = None,
+    strategies: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Path:
+    """Write `out/board.toml`, which `run` takes, and return its path. Data in memory is saved beside it.
+
+    `options` are the fields of `OwnDataSettings`. `strategies`, `seeds` and `settings` are as for `run`.
+    A different board that is already there is kept under a numbered name.
+    """
+    out, changes = Path(out), flatten(settings or {})
+    sources = {name: source for name, source in (("data", data), ("test", test)) if source is not None}
+    files = {name: as_path(source) or _saved(source, out, name) for name, source in sources.items()}
+    typed = {k.removeprefix("scenario."): changes.pop(k) for k in list(changes) if k.startswith("scenario.")}
+    scenario = OwnDataSettings.parse({**files, "stream_by": stream_by, **options, **typed}, "scenario.")
+    entries = list(read_entries(scenario.data, scenario, scenario.test))
+    stream = cut_stream(entries, scenario)
+
+    model = Board.load(MODELS[stream.kind][0])
+    rows = _rows(model, strategies or [name for name in MODELS[stream.kind][1] if name in model.rows])
+    shared = _scenario_values(scenario, stream, out) | _training_values(model, stream)
+    _apply(changes, shared, rows, model)
+    description = (
+        f"{_SUBJECTS[stream.kind]} from {scenario.data.resolve().name}, "
+        f"in {len(stream.experiences)} experiences by {scenario.stream_by}"
+    )
+    board = {
+        "name": own_board_name(data, scenario.stream_by),
+        "description": description,
+        "scenarios": ["own-data"],
+        "seeds": list(seeds or Board.model_fields["seeds"].default),
+        "settings": _nested(shared),
+        "rows": {name: _row_table(row) for name, row in rows.items()},
+    }
+    _warn(entries, stream, scenario)
+    return _write_beside_earlier(out / "board.toml", tomli_w.dumps(board))
+
+
+def _saved(data: Data, out: Path, name: str) -> Path:
+    """The file is named after its content, so it never replaces that of an earlier board."""
+    lines = "".join(json.dumps(row, default=str) + "\n" for _, row in read_in_memory(data))
+    path = out / f"{name}-{sha256(lines.encode()).hexdigest()[:8]}.jsonl"
+    write_text(path, lines)
+    return path
+
+
+def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> dict[str, Any]:
+    """What the user said, and what was chosen for them. Files inside `out` can move with it."""
+    values = scenario.model_dump(exclude_defaults=True)
+    values |= {"base": stream.base, "learn": "slots" if stream.kind == "slots" else "intents"}
+    values |= {} if stream.kind == "slots" else {"task_known": stream.kind == "tasks"}
+    for key, value in values.items():
+        if isinstance(value, Path):
+            path, folder = value.resolve(), out.resolve()
+            values[key] = (path.relative_to(folder) if path.is_relative_to(folder) else path).as_posix()
+    return {f"scenario.{key}": value for key, value in values.items()}
+
+
+def _training_values(model: Board, stream: Stream) -> dict[str, Any]:
+    values = {key: value for key, value in model.settings.items() if not key.startswith("scenario.")}
+    sample = (each.text for experience in stream.experiences[:100] for each in experience.train[:100])
+    if is_mostly_chinese(" ".join(sample)):
+        reads_words = EncoderSettings(name=values.get("encoder.name", DEFAULT_ENCODER)).reads_words
+        chinese = Board.load(CHINESE_BOARD).settings["encoder.name"]
+        values["encoder.vectors" if reads_words else "encoder.name"] = chinese
+    return values
+
+
+def _rows(model: Board, picks: Sequence[str]) -> dict[str, Row]:
+    """A pick is a row of the model board, or a strategy's name, file or import path."""
+    rows: dict[str, Row] = {}
+    for pick in dict.fromkeys(picks):
+        if pick in model.rows:
+            name, row = pick, model.rows[pick].model_copy(deep=True)
+        elif pick.endswith(".py"):
+            name, row = Path(pick).stem, Row(strategy=Path(pick).absolute().as_posix())
+        elif pick in registry.strategies() or set(pick) & set(".:"):
+            name, row = pick.replace(":", ".").rpartition(".")[2], Row(strategy=pick)
+        else:
+            raise unknown("row or strategy", pick, {*model.rows, *registry.strategies()})
+        if rows.setdefault(name, row) is not row:
+            raise ClnluError(f"{pick} would be a second row named {name!r}: rename it.")
+    return rows
+
+
+def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, Row], model: Board) -> None:
+    """Write `--set` into the board so that it has the same effect: for all rows first, then for one."""
+    for spelt in sorted(changes, key=lambda spelt: ":" in spelt):
+        (name, _, key), value = spelt.rpartition(":"), changes[spelt]
+        is_file = key in ("encoder.name", "encoder.vectors") and Path(str(value)).expanduser().exists()
+        value = (
+            Path(value).expanduser().absolute().as_posix() if is_file or isinstance(value, Path) else value
+        )
+        if name in rows:
+            rows[name].settings[key] = value
+        elif not name:
+            shared[key] = value
+            for row in () if key.startswith("encoder.") else rows.values():
+                row.settings.pop(key, None)
+        elif name not in model.rows:
+            raise unknown("row", name, rows)
+
+
+def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    tables: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        if section in SECTIONS:
+            tables.setdefault(section, {})[name] = value
+        else:
+            tables[key] = value
+    return tables
+
+
+def _row_table(row: Row) -> dict[str, Any]:
+    return row.model_copy(update={"settings": _nested(row.settings)}).model_dump(exclude_defaults=True)
+
+
+def _warn(entries: Sequence[Entry | Unusable], stream: Stream, scenario: OwnDataSettings) -> None:
+    used = len(stream.unsliced_test) + sum(
+        len(data) for each in stream.experiences for _, data in each.splits()
+    )
+    if used < len(entries):
+        log.warning("Left out %d unusable rows of %s.", len(entries) - used, scenario.data)
+    if stream.unsliced_test:
+        log.warning(
+            "%d test utterances belong to no experience. They count in the headline, but not in forgetting.",
+            len(stream.unsliced_test),
+        )
+    if counts := Survey(entries).summary()["problem_counts"]:
+        found = "; ".join(f"{KINDS[kind]}: {number:,}" for kind, number in counts.items())
+        log.warning("`clnlu inspect` lists these problems by file and line. %s.", found.capitalize())
+
+
+def _write_beside_earlier(path: Path, content: str) -> Path:
+    if path.exists() and path.read_bytes() != content.encode():
+        kept = next(each for n in count(1) if not (each := path.with_name(f"board.{n}.toml")).exists())
+        path.rename(kept)
+        log.warning("%s held another board, which is now %s.", path, kept.name)
+    write_text(path, content)
+    return path
