@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import clnlu_bench
-from clnlu_bench.cli.output import out
+from clnlu_bench.cli.output import out as console
 
 commands = typer.Typer()
 _MOST_LABELS, _MOST_PROBLEMS = 30, 10
@@ -26,12 +26,42 @@ SlotsColumn = Annotated[str | None, data_option("The column of the tags or spans
 Header = Annotated[str | None, data_option("Column names for a table without them, as in text,intent.")]
 Sheet = Annotated[str | None, data_option("The sheet of a workbook.")]
 
+Data = Annotated[Path | None, data_option("A file or folder of utterances, in place of BOARD.")]
+StreamBy = Annotated[str | None, data_option("What cuts it into experiences.", metavar="COLUMN|classes")]
+Base = Annotated[int | None, data_option("Experiences learned together first. Default: 1.")]
+TaskKnown = Annotated[
+    bool | None,
+    data_option("At test time. Default: known for a `task` column.", "--task-known/--task-unknown"),
+]
+Steps = Annotated[int | None, data_option("Experiences in a stream by classes. Default: up to 10.")]
+Period = Annotated[
+    Literal["day", "week", "month", "quarter", "year"] | None, data_option("For dates. Default: month.")
+]
+DateFormat = Annotated[str | None, data_option("As in %d/%m/%Y. Default: detected.")]
+SplitSeed = Annotated[int | None, data_option("Draws the test and dev data that you do not give.")]
+SkipUnusable = Annotated[
+    bool | None, data_option("Leave out the rows that `inspect` calls unusable.", "--skip-unusable")
+]
+
 
 def given_options(context: typer.Context, model: "type[clnlu_bench.Settings]") -> dict[str, Any]:
     """Those of a command's options that were given and are fields of `model`."""
     return {
         key: value for key, value in context.params.items() if key in model.model_fields and value is not None
     }
+
+
+def own_board(context: typer.Context, board: str | None, out: Path | None, **choices: Any) -> Path | None:
+    """For `run --data`, write the board, with the user's `choices` in it. For `run BOARD`, nothing."""
+    options = given_options(context, clnlu_bench.OwnDataSettings)
+    if board and not options:
+        return None
+    if board or not options.keys() >= {"data", "stream_by"} or context.params["scenario"]:
+        raise typer.BadParameter(
+            "Give a BOARD, or else --data FILE with --stream-by COLUMN. The options under 'Your own data' go "
+            "with --data only, and --scenario with a BOARD only."
+        )
+    return clnlu_bench.write_own_board(out=out, **options, **choices)
 
 
 @commands.command()
@@ -55,7 +85,7 @@ def inspect(
     if output_format == "json":
         typer.echo(json.dumps(summary, indent=2))
     else:
-        out.print("\n".join(_lines(summary)), soft_wrap=True)
+        console.print("\n".join(_lines(summary)), soft_wrap=True)
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:

@@ -17,7 +17,7 @@ _KEYS = (
     ("label", "slot", "slot_name", "entity", "type", "tag", "name"),
 )
 # Two letters or digits, in a script that puts a space after each word.
-_INSIDE_WORD = regex.compile(
+_TWO_LETTERS = regex.compile(
     r"[\w--[_\p{Han}\p{Hira}\p{Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]]{2}", regex.VERSION1
 )
 
@@ -35,20 +35,21 @@ def tag_spans(text: str, spans: Iterable[Any]) -> Tagged:
     tokens: list[str] = []
     tags: list[str] = []
     cut, done = None, 0
+    words_of = tokenize if text.isascii() and "\0" not in text else lambda piece: tokenize(tidy(piece))
     for start, end, slot in sorted({_span(text, each) for each in spans}):
         if start < done:
             raise UnusableRow(f"the span {start}–{end} overlaps another, and a word can have only one tag")
-        before, inside = tokenize(tidy(text[done:start])), tokenize(tidy(text[start:end]))
+        before, inside = words_of(text[done:start]), words_of(text[start:end])
         if not inside:
             raise UnusableRow(f"the span {start}–{end} covers no word")
         tokens += before + inside
         tags += (
             ["O"] * len(before) + [sys.intern(f"B-{slot}")] + [sys.intern(f"I-{slot}")] * (len(inside) - 1)
         )
-        if (start and _INSIDE_WORD.match(text, start - 1)) or _INSIDE_WORD.match(text, end - 1):
+        if _is_inside_word(text, start) or _is_inside_word(text, end):
             cut = text[start:end]
         done = end
-    after = tokenize(tidy(text[done:]))
+    after = words_of(text[done:])
     return Tagged((*tokens, *after), (*tags, *["O"] * len(after)), cut)
 
 
@@ -60,6 +61,14 @@ def join_chunks(chunks: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
             spans.append((len(text), len(text) + len(piece), slot))
         text += piece
     return {"text": text, "spans": spans}
+
+
+def _is_inside_word(text: str, offset: int) -> bool:
+    return (
+        0 < offset < len(text)
+        and " " not in (pair := text[offset - 1 : offset + 1])
+        and bool(_TWO_LETTERS.match(pair))
+    )
 
 
 def _span(text: str, span: Any) -> Span:

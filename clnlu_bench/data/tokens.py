@@ -1,14 +1,17 @@
 """Cuts raw text into the words that carry slot tags."""
 
+import re
+
 import regex
 
 # A Chinese character; or a word in any other script, with its accents; or any one visible character.
 _TOKEN = regex.compile(r"\p{Han}|[\w--\p{Han}]+|\S", regex.VERSION1)
+_ASCII_TOKEN = re.compile(r"\w+|\S")  # the same for ASCII, several times faster
 
 
 def tokenize(text: str) -> list[str]:
     """Split at whitespace and around punctuation. Tokens joined by spaces give the same tokens again."""
-    return [token for piece in text.split() for token in _TOKEN.findall(piece)]
+    return _ASCII_TOKEN.findall(text) if text.isascii() else _TOKEN.findall(" ".join(text.split()))
 
 
 def is_mostly_chinese(text: str) -> bool:

@@ -19,7 +19,8 @@ from clnlu_bench.data.tokens import is_mostly_chinese
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.running.board import SECTIONS, Board, Row, flatten
-from clnlu_bench.settings import DEFAULT_ENCODER, EncoderSettings
+from clnlu_bench.running.plan import section
+from clnlu_bench.settings import EncoderSettings
 from clnlu_bench.streams.own_data import cut_stream
 from clnlu_bench.streams.own_settings import OwnDataSettings
 from clnlu_bench.streams.stream import Stream
@@ -36,14 +37,9 @@ _SUBJECTS = {"slots": "Slots", "tasks": "Intents, with the task known,", "classe
 log = logging.getLogger(__name__)
 
 
-def own_board_name(data: Data, stream_by: str) -> str:
-    stem = path.resolve().stem if (path := as_path(data)) else "data"
-    return file_name(f"{stem}-by-{stream_by}".lower())
-
-
 def write_own_board(
     data: Data,
-    out: str | Path,
+    out: str | Path | None = None,
     *,
     stream_by: str,
     test: Data | None = None,
@@ -57,9 +53,10 @@ def write_own_board(
     `options` are the fields of `OwnDataSettings`. `strategies`, `seeds` and `settings` are as for `run`.
     A different board that is already there is kept under a numbered name.
     """
-    out, changes = Path(out), flatten(settings or {})
-    sources = {name: source for name, source in (("data", data), ("test", test)) if source is not None}
-    files = {name: as_path(source) or _saved(source, out, name) for name, source in sources.items()}
+    name = _board_name(data, stream_by)
+    out, changes = Path(out or Path("runs", name)), flatten(settings or {})
+    sources = {key: source for key, source in (("data", data), ("test", test)) if source is not None}
+    files = {key: as_path(source) or _saved(source, out, key) for key, source in sources.items()}
     typed = {k.removeprefix("scenario."): changes.pop(k) for k in list(changes) if k.startswith("scenario.")}
     scenario = OwnDataSettings.parse({**files, "stream_by": stream_by, **options, **typed}, "scenario.")
     entries = list(read_entries(scenario.data, scenario, scenario.test))
@@ -74,7 +71,7 @@ def write_own_board(
         f"in {len(stream.experiences)} experiences by {scenario.stream_by}"
     )
     board = {
-        "name": own_board_name(data, scenario.stream_by),
+        "name": name,
         "description": description,
         "scenarios": ["own-data"],
         "seeds": list(seeds or Board.model_fields["seeds"].default),
@@ -83,6 +80,11 @@ def write_own_board(
     }
     _warn(entries, stream, scenario)
     return _write_beside_earlier(out / "board.toml", tomli_w.dumps(board))
+
+
+def _board_name(data: Data, stream_by: str) -> str:
+    stem = path.resolve().stem if (path := as_path(data)) else "data"
+    return file_name(f"{stem}-by-{stream_by}".lower())
 
 
 def _saved(data: Data, out: Path, name: str) -> Path:
@@ -109,7 +111,7 @@ def _training_values(model: Board, stream: Stream) -> dict[str, Any]:
     values = {key: value for key, value in model.settings.items() if not key.startswith("scenario.")}
     sample = (each.text for experience in stream.experiences[:100] for each in experience.train[:100])
     if is_mostly_chinese(" ".join(sample)):
-        reads_words = EncoderSettings(name=values.get("encoder.name", DEFAULT_ENCODER)).reads_words
+        reads_words = EncoderSettings.parse(section(values, "encoder")).reads_words
         chinese = Board.load(CHINESE_BOARD).settings["encoder.name"]
         values["encoder.vectors" if reads_words else "encoder.name"] = chinese
     return values
@@ -153,9 +155,9 @@ def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, R
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:
     tables: dict[str, Any] = {}
     for key, value in values.items():
-        section, _, name = key.rpartition(".")
-        if section in SECTIONS:
-            tables.setdefault(section, {})[name] = value
+        prefix, _, name = key.rpartition(".")
+        if prefix in SECTIONS:
+            tables.setdefault(prefix, {})[name] = value
         else:
             tables[key] = value
     return tables

@@ -31,7 +31,7 @@ class Grouping(NamedTuple):
 def group_values(values: Mapping[str, Place], settings: OwnDataSettings) -> Grouping:
     """`values` come in the file's order, each with the place where it first stands."""
     words = plain(settings.stream_by).split("_")
-    period = settings.period or next((word for word in words if word in PERIODS), None)
+    period = next((name for name in (settings.period, *words) if name in PERIODS), None)
     is_timeless = not _TIMELESS_NAMES.isdisjoint(words)
     is_named_for_time = bool(period) or not {*DATE_NAMES.split(), "at"}.isdisjoint(words)
     if settings.period or settings.date_format or _are_dates(values, is_named_for_time):

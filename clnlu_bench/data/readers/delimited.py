@@ -50,9 +50,9 @@ def _numbered(
     path: Path, lines: Iterator[str], header: Header, delimiter: str, quoted: bool
 ) -> Iterator[tuple[int, list[Any]]]:
     """The cells of each row below the header, with the line on which it starts."""
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quote = '"' if quoted else None
     body = islice(lines, header.rows, None)
-    reader = csv.reader(body, delimiter=delimiter, quoting=quoting, strict=True, skipinitialspace=True)
+    reader = csv.reader(body, delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True)
     line, width = header.rows + 1, header.width
     advice = f"Put double quotes around a text that holds {delimiter!r} or '\"', and double each '\"' in it."
     try:

@@ -45,7 +45,7 @@ def _documents(path: Path, text: str) -> list[Any]:
         for event in yaml.parse(text, loader):  # aliases multiply a file, and depth overflows the C stack
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
-                place = Place(str(path), event.start_mark.line + 1)
+                place = Place(str(path), event.start_mark.line + 1 if event.start_mark else 1)
                 raise ClnluError(f"{place}: YAML aliases, and nesting over {_DEEPEST} deep, are not read.")
         return list(yaml.compose_all(text, loader))
     except (yaml.YAMLError, UnicodeError) as error:

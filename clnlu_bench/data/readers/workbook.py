@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -44,7 +44,7 @@ def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[
     tops = {name: list(islice(sheet.values, TOP_ROWS)) for name, sheet in sheets.items()}
     headers = {name: header for name, top in tops.items() if (header := find_header(top, options))}
     if not headers:
-        raise no_header(path, max(tops.values(), key=len, default=[]))
+        raise no_header(path, chain.from_iterable(tops.values()))
     if len(headers) > 1 and not all(map(split_in, headers)):
         raise ClnluError(
             f"{path} has utterances on the sheets {', '.join(headers)}. Choose one with --sheet."

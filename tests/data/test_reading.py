@@ -1,0 +1,259 @@
+"""Files as people save them read like clean ones, or are refused with the cause."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from clnlu_bench import ClnluError, Utterance, inspect, read_utterances
+from clnlu_bench.data import limits
+
+CLEAN = "text,intent\nplay some jazz,NA\nwake me at seven,007\n"
+READ = [Utterance("play some jazz", "NA"), Utterance("wake me at seven", "007")]
+
+
+def tagged(utterance):
+    return list(zip(utterance.tokens, utterance.tags, strict=True))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n", "\n\n,\n \n"),
+        CLEAN.replace(" ", "  "),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        'The "final export, March\n\n' + CLEAN,
+        CLEAN.replace("text,intent", "Utterance ,CATEGORY"),
+        CLEAN.replace("text,intent", "Sentence,Label"),
+        CLEAN.replace("play some jazz", '"play\nsome jazz"'),
+        CLEAN.replace("wake", "text,intent\nwake"),
+        "label,text,label_text\n3,play some jazz,NA\n4,wake me at seven,007\n",
+    ],
+)
+def test_tables_as_people_save_them(save, content):
+    assert read_utterances(save("data.csv", content)) == READ
+
+
+FRENCH = [
+    "réserve une table près du théâtre",
+    "où est le café le plus proche",
+    "joue de la musique française",
+]
+ENGLISH = ["what’s the weather like", "find a café near me", "it costs £5 – why"]
+RUSSIAN = ["поставь будильник на семь утра", "какая завтра погода в Москве", "включи музыку погромче"]
+CHINESE = ["明天北京的天气怎么样", "帮我订一张去上海的火车票", "播放一首周杰伦的歌"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoding"),
+    [
+        *((FRENCH, each) for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        (ENGLISH, "cp1252"),
+        (RUSSIAN, "cp1251"),
+        (CHINESE, "gbk"),
+        (CHINESE, "utf-16"),
+    ],
+)
+def test_encodings_are_detected(save, texts, encoding):
+    path = save("data.txt", "text\tintent\r\n" + "".join(f"{text}\task\r\n" for text in texts), encoding)
+    assert [each.text for each in read_utterances(path)] == texts
+
+
+def test_the_encoding_can_be_named(save):
+    path = save("data.csv", "text,intent\nœuf à côté,x\n", "mac_roman")
+    assert read_utterances(path, encoding="mac_roman")[0].text == "œuf à côté"
+    for wrong in ("utf-8", "klingon"):
+        with pytest.raises(ClnluError, match="--encoding"):
+            read_utterances(path, encoding=wrong)
+
+
+def test_a_quotation_mark_in_a_plain_tsv_swallows_nothing(save):
+    path = save("data.tsv", 'text\tintent\n"play\ta\nthe 12"\tb\n')
+    assert [each.text for each in read_utterances(path)] == ['"play', 'the 12"']
+
+
+def test_options_settle_columns(save):
+    path = save("data.csv", "text,sentence,label,category\na,b,c,d\n")
+    assert read_utterances(path, text_column="Sentence", intent_column="category") == [Utterance("b", "d")]
+    assert read_utterances(save("bare.tsv", "x\t1\thi\n"), header="intent,_,text") == [Utterance("hi", "x")]
+    notes = save("notes.csv", "text,intent,tags\nhi,x,urgent\n")
+    assert read_utterances(notes, learn="intents") == [Utterance("hi", "x")]
+
+
+@pytest.mark.parametrize("name", ["data.conll", "train.txt", "data.tsv"])
+def test_conll(save, name):
+    content = "-DOCSTART- -X- O\n\n# a comment\n# SYM O\n#1 NUM B-rank\nhit NN O\n\n\n# intent: x\n1\thi\tO"
+    first, second = read_utterances(save(name, content))
+    assert tagged(first) == [("#", "O"), ("#1", "B-rank"), ("hit", "O")]
+    assert second == Utterance("hi", "x", ("hi",), ("O",))
+
+
+def test_chinese_without_spaces(save):
+    rows = [
+        {"text": "去北京ok", "spans": [[1, 3, "city"]]},
+        {"text": "去北京ok", "tags": "O B-city I-city O"},
+    ]
+    path = save("data.jsonl", "\n".join(json.dumps(row, ensure_ascii=False) for row in rows))
+    expected = [("去", "O"), ("北", "B-city"), ("京", "I-city"), ("ok", "O")]
+    assert list(map(tagged, read_utterances(path))) == [expected] * 2
+    assert "span_cuts_word" not in inspect(path)["problem_counts"]
+
+
+def test_offsets_count_the_text_as_written():
+    (utterance,) = read_utterances([{"text": " cafe\u0301  in  Oslo", "spans": [[12, 16, "city"]]}])
+    assert utterance.text == "café in Oslo"
+    assert tagged(utterance) == [("café", "O"), ("in", "O"), ("Oslo", "B-city")]
+
+
+def test_rasa_markup_and_metadata(save):
+    content = """
+nlu:
+- synonym: x
+  examples: |
+    - y
+- intent: no
+  examples:
+  - text: |
+      [a](p:x) [b]{"entity": "q", "role": "r"} [c][{"entity": "s"}] [d]
+    metadata: {split: test}
+stories: []
+"""
+    path = save("nlu.yaml", content)
+    (utterance,) = read_utterances(path)
+    assert (utterance.intent, utterance.tags) == ("no", ("B-p", "B-q", "B-s", "O", "O", "O"))
+    assert inspect(path)["splits"] == {"test": 1}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {
+            "rasa_nlu_data": {
+                "common_examples": [{"text": "to Oslo", "intent": "go", "entities": [[3, 7, "to"]]}]
+            }
+        },
+        {
+            "entities": {"city": {"data": [{"value": "Oslo"}]}},
+            "intents": {
+                "go": {"utterances": [{"data": [{"text": "to "}, {"text": "Oslo", "slot_name": "to"}]}]}
+            },
+        },
+        [["to Oslo", {"intent": "go", "entities": [[3, 7, "to"]]}]],
+    ],
+)
+def test_nested_json(save, document):
+    expected = [Utterance("to Oslo", "go", ("to", "Oslo"), ("O", "B-to"))]
+    assert read_utterances(save("data.json", json.dumps(document))) == expected
+
+
+def test_a_folder_names_its_splits(save):
+    save("set/README.txt", "Not data.")
+    save("set/valid/seq.in", "hi\n")
+    save("set/valid/label", "x\n\n")
+    save("set/my.test.jsonl", '{"text": "yo", "intent": "x"}')
+    assert inspect(save("set/train.csv", CLEAN).parent)["splits"] == {"train": 2, "dev": 1, "test": 1}
+
+
+def test_workbook_sheets(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "data.xlsx"
+    book.active.append(["Notes"])
+    for row in (["Export"], [], [None, "Text", "Intent"], [None, 911, 7.0]):
+        (book["March"] if "March" in book else book.create_sheet("March")).append(row)
+    book.save(path)
+    assert read_utterances(path) == [Utterance("911", "7")]
+    book.copy_worksheet(book["March"])
+    book.save(path)
+    with pytest.raises(ClnluError, match="--sheet"):
+        read_utterances(path)
+    assert len(read_utterances(path, sheet="March")) == 1
+
+
+def test_a_frame_with_gaps_and_arrays():
+    frame = pd.DataFrame({"words": [np.array(["hi"]), None, ["yo"]], "label": [7, np.nan, 8]})
+    assert [(each.text, each.intent) for each in read_utterances(frame)] == [("hi", "7"), ("yo", "8")]
+
+
+def test_a_dataset_gives_the_names_of_its_classes():
+    class Dataset(list):
+        features = {  # noqa: RUF012
+            "label": SimpleNamespace(names=["stay", "go"]),
+            "ner_tags": SimpleNamespace(feature=SimpleNamespace(names=["O", "B-to"])),
+        }
+
+    data = Dataset([{"tokens": ["to", "Oslo"], "label": 1, "ner_tags": [0, 1]}])
+    assert read_utterances(data) == [Utterance("to Oslo", "go", ("to", "Oslo"), ("O", "B-to"))]
+    assert inspect({"train": data, "validation": data})["splits"] == {"train": 1, "dev": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "", "holds no utterances"),
+        ("a.csv", "text,intent\n", "holds no utterances"),
+        ("a.csv", "said,meant\nhi,x\n", "'said', 'meant'.*--text-column"),
+        ("a.csv", "text,label,category\nhi,x,y\n", "'label' and 'category'.*--intent-column"),
+        ("a.csv", "text,text,intent\nhi,yo,x\n", "'text' and 'text'"),
+        ("a.csv", "text,intent\nhi,x\nwell, hi,x\n", "line 3 has more cells"),
+        ("a.csv", 'text,intent\n"a\nb",x\n"hi,x\nyo,x\n', "line 4 has a quotation mark"),
+        ("a.csv", "text,intent\n\nhi,\n", "line 3: it has no label"),
+        ("a.csv", "text,intent\n,x\n", "line 2: it has no text"),
+        ("a.csv", "text,intent,split\nhi,x,later\n", "'later'.*not train, dev or test"),
+        ("a.csv", "text,tags\nhi there,O\n", "2 words but 1 tags"),
+        ("a.csv", f"text,intent\n{'a' * 10_001},x\n", "line 2.*10,000 characters"),
+        ("a.csv", f"text,intent\n{'a' * 200_000},x\n", "line 2.*10,000 characters"),
+        ("a.conll", "hi O\nthere\n", "line 2 needs a word and its tag"),
+        ("a.conll", "hi city\n", "'city' is not a tag"),
+        ("a.conll", "hi O\n" * 20_000, "empty line after each"),
+        ("a.jsonl", '{"text": "a", "intent": "x"}\n{"text": \n', "line 2 is not valid JSON"),
+        ("a.jsonl", '{"text": "ab", "spans": [[0, 3, "x"]]}', "does not lie within"),
+        ("a.jsonl", '{"text": "a b", "spans": [[0, 3, "x"], [2, 3, "y"]]}', "overlaps"),
+        ("a.jsonl", '{"text": "a b", "spans": [[0, NaN, "x"]]}', "not a span"),
+        (
+            "a.jsonl",
+            '{"text": "a b", "spans": [{"start": 0, "end": 1, "slot": "x", "text": "b"}]}',
+            "not 'b'",
+        ),
+        ("a.jsonl", '{"text": "a", "label": [[0, 1, "x"]]}', "--slots-column"),
+        ("a.json", '[\n{"text": "a", "intent": "x"},\n7]', "line 3: 7 is not an object"),
+        ("a.json", '[\n{"text": "a", "intent": "x"}', "line 2 is not valid JSON"),
+        ("a.json", "[" * 100_000, "nested too deeply"),
+        ("a.yml", "a: &a [x]\nb: [*a, *a]\n", "line 2: YAML aliases"),
+        ("a.yml", "[" * 100_000, "nesting"),
+        ("a.yml", "nlu: [", "not valid YAML"),
+        ("a.yml", "nlu:\n- intent: x\n  examples: |\n    - a\n    b\n", "line 5: an example must start"),
+        ("a.yml", "nlu:\n- intent: x\n  examples: |\n    - a\n  examples: |\n    - b\n", "stands twice"),
+        ("a.yml", "!!python/object/apply:builtins.print [ran]", "holds no utterances"),
+        ("a.xlsx", CLEAN, "not an Excel workbook"),
+        ("a.parquet", "", "Save it as"),
+        ("seq.in", "hi\n", "label or seq.out"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_refusals_name_the_cause(save, name, content, message):
+    with pytest.raises(ClnluError, match=message):
+        read_utterances(save(name, content))
+
+
+def test_line_aligned_files_must_be_equally_long(save):
+    save("label", "x\n")
+    with pytest.raises(ClnluError, match=r"has 2 lines, but .*label has 1"):
+        read_utterances(save("seq.in", "hi\nyo\n"))
+
+
+@pytest.mark.parametrize(
+    ("limit", "message"), [("FILE_BYTES", "bytes"), ("UTTERANCES", "utt"), ("LABELS", "lab")]
+)
+def test_limits(save, monkeypatch, limit, message):
+    monkeypatch.setattr(limits, limit, 1)
+    with pytest.raises(ClnluError, match=f"more than 1 (different )?{message}"):
+        inspect(save("data.csv", CLEAN))
