@@ -1,3 +1,6 @@
+from .authoring.check import check as check
+from .authoring.scaffold import new as new
+from .authoring.tuning import tune as tune
 from .cache import cache_info as cache_info
 from .cache import clear_cache as clear_cache
 from .data.inspection import inspect as inspect
@@ -20,6 +23,8 @@ from .models.heads import LabelHead as LabelHead
 from .models.heads import TaskHeads as TaskHeads
 from .models.heads import TaskLabels as TaskLabels
 from .models.model import Model as Model
+from .models.model import build_head as build_head
+from .models.model import build_model as build_model
 from .models.numerics import dropout as dropout
 from .models.numerics import mixed_precision as mixed_precision
 from .models.words import Vocabulary as Vocabulary
@@ -32,6 +37,7 @@ from .running.run import run as run
 from .running.saved_model import load_model as load_model
 from .running.submit import submit as submit
 from .running.submit import verify as verify
+from .settings import EncoderSettings as EncoderSettings
 from .settings import PredictionOnly as PredictionOnly
 from .settings import Search as Search
 from .settings import Settings as Settings
@@ -42,16 +48,10 @@ from .streams.own_settings import OwnDataSettings as OwnDataSettings
 from .streams.scenario import Scenario as Scenario
 from .streams.stream import Experience as Experience
 from .streams.stream import Stream as Stream
+from .training.benchmark import avalanche_benchmark as avalanche_benchmark
+from .training.bridge import from_dataset as from_dataset
 from .training.learner import Learner as Learner
 from .training.optimizer import Groups as Groups
 from .training.state import Footprint as Footprint
 from .training.state import footprint as footprint
 from .training.strategy import Strategy as Strategy
-from .models.model import build_head as build_head
-from .training.bridge import from_dataset as from_dataset
-from .training.benchmark import avalanche_benchmark as avalanche_benchmark
-from .models.model import build_model as build_model
-from .settings import EncoderSettings as EncoderSettings
-from .authoring.check import check as check
-from .authoring.scaffold import new as new
-from .authoring.tuning import tune as tune

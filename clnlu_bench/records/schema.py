@@ -1,8 +1,9 @@
 """The record of a cell. It is plain JSON, and holds no utterance and no local path."""
 
-from typing import Literal
+from itertools import chain, pairwise
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from clnlu_bench.scoring.tally import Counts
 from clnlu_bench.streams.stream import Kind, Split
@@ -12,6 +13,19 @@ FORMAT_VERSION = 1
 PROTOCOL_VERSION = 1
 
 Category = Literal["rehearsal-free", "rehearsal", "bound"]
+SCORES = ("slot_f1", "accuracy", "macro_f1", "accuracy_new", "macro_f1_new")
+COSTS = ("train_seconds", "epochs", "parameters", "model_mb", "stored_examples")
+
+# Bounded, so that no sum or square of a stranger's numbers overflows.
+LARGEST = 10**15
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST)]
+Score = Annotated[float, Field(ge=0, le=100)]
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
 
 
 class Part(BaseModel):
@@ -23,9 +37,9 @@ class Hardware(Part):
 
     device: str
     processor: str
-    threads: int
+    threads: Count
     precision: Literal["float32", "bfloat16"]
-    jobs: int
+    jobs: Count
 
 
 class EncoderInfo(Part):
@@ -33,21 +47,30 @@ class EncoderInfo(Part):
 
     name: str
     revision: str
-    fixed_mb: NonNegativeFloat = 0
+    fixed_mb: Amount = 0
 
 
 class Step(Part):
     """One step. `scores` is the headline, empty where only the new slice was scored."""
 
-    step: NonNegativeInt
-    train_seconds: NonNegativeFloat
-    epochs: NonNegativeFloat
-    parameters: NonNegativeInt
-    model_mb: NonNegativeFloat
-    stored_examples: NonNegativeInt
-    scores: dict[str, float]
-    slices: dict[str, dict[str, float]]
-    extras: dict[str, float] = {}
+    step: Count
+    train_seconds: Amount
+    epochs: Amount
+    parameters: Count
+    model_mb: Amount
+    stored_examples: Count
+    scores: dict[str, Score]
+    slices: dict[str, dict[str, Score]]
+    extras: dict[str, Annotated[float, Field(ge=-LARGEST, le=LARGEST)]] = {}
+
+    @model_validator(mode="after")
+    def _keeps_metrics_apart(self) -> Self:
+        """All figures end up in one table, where one must not be able to pose as another."""
+        odd = {*self.scores, *chain.from_iterable(self.slices.values())} - {*SCORES}
+        _require(not odd, f"unknown scores {sorted(odd)}")
+        taken = self.extras.keys() & {*SCORES, *COSTS, "forgetting", "bwt"}
+        _require(not taken, f"extras may not be named {sorted(taken)}")
+        return self
 
 
 class SliceResult(Part):
@@ -58,11 +81,19 @@ class SliceResult(Part):
     """
 
     name: str
-    learned_at: NonNegativeInt | None
+    learned_at: Count | None
     labels_when_learned: dict[str, Counts]
     labels_at_end: dict[str, Counts]
-    predictions: list[list[NonNegativeInt]]
+    predictions: list[list[Count]]
     utterances: list[Counts]
+
+    @model_validator(mode="after")
+    def _has_possible_counts(self) -> Self:
+        _require(len(self.predictions) == len(self.utterances), "each utterance needs predictions and counts")
+        counts = {*self.utterances, *self.labels_when_learned.values(), *self.labels_at_end.values()}
+        possible = (0 <= hits <= min(rest) <= max(rest) <= LARGEST for hits, *rest in counts)
+        _require(all(possible), "hits must lie between 0 and both the predicted and the gold count")
+        return self
 
 
 class CellId(Part):
@@ -70,7 +101,7 @@ class CellId(Part):
     board: str
     scenario: str
     row: str
-    seed: NonNegativeInt
+    seed: Annotated[int, Field(ge=0, lt=2**64)]
     split: Split
 
 
@@ -88,7 +119,7 @@ class Record(CellId):
     `base_settings` has the `train.*` of the base stage. `overrides` is what `--set` changed for this row.
     """
 
-    protocol: int
+    protocol: Count
     key: str
     strategy: str
     category: Category
@@ -106,3 +137,23 @@ class Record(CellId):
     labels: list[str]
     steps: list[Step]
     slices: list[SliceResult]
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        last, steps = len(self.order) - 1, [step.step for step in self.steps]
+        _require(1 <= self.base <= len(self.order), "base must count some of the experiences in order")
+        _require(steps and steps[-1] == last, "steps must end with the last experience")
+        _require(steps[0] >= self.base - 1, "steps must not start before the base is learned")
+        _require(all(a < b for a, b in pairwise(steps)), "steps must rise")
+        names = {piece.name for piece in self.slices}
+        _require(0 < len(names) == len(self.slices), "slices must be there, and have different names")
+        _require(all(step.slices.keys() <= names for step in self.steps), "a step scores an unknown slice")
+        _require(all((p.learned_at or 0) <= last for p in self.slices), "a slice is learned after the end")
+        predictions = [ids for piece in self.slices for ids in piece.predictions]
+        highest = max(chain.from_iterable(predictions), default=-1)
+        _require(highest < len(self.labels), "a prediction names no label")
+        if self.kind == "slots":
+            _require(all(self.labels), "a tag is empty")
+        else:
+            _require({*map(len, predictions)} <= {1}, "an utterance needs exactly one predicted intent")
+        return self

@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.schema import Record
+from clnlu_bench.records.schema import COSTS, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.scoring.matrix import retention
 from clnlu_bench.scoring.tally import main_metric
-
-COSTS = ("train_seconds", "epochs", "parameters", "model_mb", "stored_examples")
 
 
 def figures(record: Record) -> dict[int, dict[str, float]]:

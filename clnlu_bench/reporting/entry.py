@@ -13,6 +13,7 @@ from clnlu_bench.records.schema import Hardware, Record
 from clnlu_bench.records.tidy import figures
 from clnlu_bench.scoring.statistics import Array, Difference, Estimate, estimate, influence, paired_test
 from clnlu_bench.scoring.tally import main_metric
+from clnlu_bench.streams.stream import UNSLICED
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +110,8 @@ class Entry:
             return Difference(0, None, 0)
         by_utterance = None
         if (metric or main) == main:
-            moves = [[entry._influence(seed) for seed in seeds] for entry in (self, other)]
+            aligned = [seed for seed in seeds if self._pooling(seed) == self._pooling(seeds[0])]
+            moves = [[entry._influence(seed) for seed in aligned] for entry in (self, other)]
             if len({len(each) for side in moves for each in side}) > 1:
                 return Difference(0, None, 0)  # one of the records misstates its stream
             by_utterance = np.subtract(*np.mean(moves, axis=1))
@@ -117,6 +119,12 @@ class Entry:
 
     def _influence(self, seed: int) -> Array:
         return np.concatenate([each.influence for each in self.by_seed[seed]]) / len(self.scenarios)
+
+    def _pooling(self, seed: int) -> list[list[str]]:
+        """A slice that pools experiences lists their utterances in the seed's order, so only seeds with the
+        same order can be averaged utterance by utterance. Fewer seeds make the test more cautious."""
+        records = (each.record for each in self.by_seed[seed])
+        return [r.order for r in records if {piece.name for piece in r.slices} - {*r.order, UNSLICED}]
 
     def _by_seed(self, read: Callable[[Outcome], float | None]) -> dict[int, float]:
         found = {seed: [read(each) for each in outcomes] for seed, outcomes in self.by_seed.items()}
