@@ -30,6 +30,7 @@ from .models.numerics import mixed_precision as mixed_precision
 from .models.words import Vocabulary as Vocabulary
 from .models.words import WordEmbedding as WordEmbedding
 from .records.tidy import results as results
+from .reporting.report import report as report
 from .running.catalogue import available as available
 from .running.catalogue import fetch as fetch
 from .running.own_board import write_own_board as write_own_board

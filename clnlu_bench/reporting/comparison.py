@@ -27,12 +27,16 @@ class Standing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """Entries of one board that were scored on the same streams, split and protocol."""
+    """Entries of one board that were scored on the same streams, split and protocol.
+
+    `number` tells apart the comparisons that were made together. The `parts` of one share its number.
+    """
 
     title: str
     scenarios: Sequence[str]
     entries: Sequence[Entry]
     failures: Sequence[Failure]
+    number: int = 1
 
     @property
     def record(self) -> Record:
@@ -53,7 +57,8 @@ class Comparison:
             for entry in self.entries
             if (outcomes := [each for each in entry.outcomes if each.record.scenario == scenario])
         ]
-        return Comparison(scenario, [scenario], entries, [f for f in self.failures if f.scenario == scenario])
+        failures = [failure for failure in self.failures if failure.scenario == scenario]
+        return Comparison(scenario, [scenario], entries, failures, self.number)
 
     @cached_property
     def steps(self) -> list[int]:
@@ -110,7 +115,8 @@ def comparisons(records: Iterable[Record], failures: Sequence[Failure] = ()) -> 
             first = same[0]
             found[first.board, first.split == "dev", -first.protocol, variant, first.kind] += same
     made = [_comparison(group, failures, variant=key[3] > 0) for key, group in sorted(found.items())]
-    return [replace(each, title=t) for each, t in zip(made, numbered([c.title for c in made]), strict=True)]
+    titles = numbered(each.title for each in made)
+    return [replace(each, title=titles[index], number=index + 1) for index, each in enumerate(made)]
 
 
 def _comparison(records: list[Record], failures: Sequence[Failure], *, variant: bool) -> Comparison:

@@ -18,7 +18,7 @@ def markdown(table: Table, *, bold: bool = True) -> str:
     numeric = table.numeric
     lines = [[markdown_text(column) for column in table.columns]]
     for title, rows in table.groups.items():
-        if len(table.groups) > 1:
+        if table.shows_groups:
             lines.append([f"*{markdown_text(title.strip())}*"] + [""] * (len(numeric) - 1))
         lines += [[shown(cell) for cell in row] for row in rows]
     # One long text may stick out, rather than push every other line past the terminal's edge.
@@ -38,7 +38,7 @@ def markdown(table: Table, *, bold: bool = True) -> str:
     return "\n\n".join(filter(None, [f"### {markdown_text(table.title)}", body, markdown_text(table.note)]))
 
 
-def latex(table: Table, context: str) -> str:
+def latex(table: Table, subject: str, legend: str) -> str:
     """A float that needs booktabs and graphicx. It shrinks only if it is wider than the text."""
 
     def shown(cell: Cell) -> str:
@@ -49,13 +49,13 @@ def latex(table: Table, context: str) -> str:
     lines = [r"\toprule", " & ".join(map(latex_text, table.columns)) + r" \\"]
     for title, rows in table.groups.items():
         lines.append(r"\midrule")
-        if len(table.groups) > 1:
+        if table.shows_groups:
             lines.append(rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\emph{{{latex_text(title)}}}}} \\")
         lines += [" & ".join(map(shown, row)) + r" \\" for row in rows]
     return "\n".join(
         [
             r"\begin{table}[htbp]\centering",
-            rf"\caption{{{latex_text(f'{context}: {table.title}. {table.note}'.strip())}}}",
+            rf"\caption{{{latex_text(f'{subject}: {table.title}. {legend} {table.note}'.strip())}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in table.numeric)}}}",
             *lines,

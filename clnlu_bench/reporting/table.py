@@ -37,9 +37,6 @@ class Cell:
             return ""
         return (f" ± {self.margin}" if self.margin else "") + f" ({self.estimate.seeds})"
 
-    def __str__(self) -> str:
-        return self.text + self.detail
-
 
 @dataclass(frozen=True)
 class Table:
@@ -54,6 +51,10 @@ class Table:
     @property
     def rows(self) -> list[list[Cell]]:
         return [row for rows in self.groups.values() for row in rows]
+
+    @property
+    def shows_groups(self) -> bool:
+        return len(self.groups) > 1
 
     @property
     def numeric(self) -> list[bool]:

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 from clnlu_bench.files import file_name
-from clnlu_bench.records.schema import Failure
+from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting.comparison import Comparison, Standing, grouped
 from clnlu_bench.reporting.entry import Entry, describe
 from clnlu_bench.reporting.metrics import HEADLINES, METRICS
 from clnlu_bench.reporting.table import MISSING, Cell, Table
 
 LEGEND = "Figures are mean ± half the 95% interval (seeds)."
+Place = tuple[str, str, int]  # row, scenario, seed
 
 
 class Column(NamedTuple):
@@ -27,8 +29,7 @@ def metric_column(metric: str, step: int | None = None, title: str | None = None
 
 def anchor(comparison: Comparison, entry: Entry) -> str:
     """Where a board's page describes an entry."""
-    record = comparison.record
-    return "row-" + file_name(f"{entry.label} {record.split} {record.protocol} {record.kind}")
+    return f"row{comparison.number}-{file_name(entry.label)}"
 
 
 def entry_table(
@@ -100,17 +101,17 @@ def final_scores(comparison: Comparison) -> Table:
     return _ranked_table(comparison, "scores", "Final scores", columns, note)
 
 
+def comparable_time(comparison: Comparison) -> Column:
+    """Shows only the times from the commonest hardware, so that sorting cannot rank others against them."""
+    time, usual = metric_column("update_seconds"), comparison.hardware
+    return time._replace(cell=lambda e: time.cell(e) if e.hardware == usual else Cell("other hardware"))
+
+
 def leaderboard(comparison: Comparison) -> Table:
-    time = metric_column("update_seconds")
-    comparable = time._replace(
-        cell=lambda entry: (
-            time.cell(entry) if entry.hardware == comparison.hardware else Cell("other hardware")
-        )
-    )
     columns = [
         metric_column(comparison.metric),
         metric_column("forgetting"),
-        comparable,
+        comparable_time(comparison),
         metric_column("model_mb"),
     ]
     note = f"Times: {describe(comparison.hardware)}. "
@@ -175,3 +176,23 @@ def failed_cells(failures: Iterable[Failure]) -> Table:
         for f in failures
     ]
     return Table("failures", "Failed cells", ["Strategy", "Scenario", "Seed", "Error"], {"": rows})
+
+
+def coverage(records: Sequence[Record], failures: Sequence[Failure], planned: Iterable[Place]) -> Table:
+    """Which seeds each row has on each scenario. A row should have the same ones wherever it has any."""
+    done = {(each.row, each.scenario, each.seed) for each in records}
+    failed = {(each.row, each.scenario, each.seed) for each in failures}
+    wanted = {*planned, *failed}
+    for row, places in grouped(done, lambda place: place[0]).items():
+        wanted.update(product([row], {place[1] for place in places}, {place[2] for place in places}))
+    kinds = {"": done, "failed: ": failed, "missing: ": wanted - done - failed}
+    found = {word: grouped(sorted(places), lambda place: place[:2]) for word, places in kinds.items()}
+
+    def cell(row: str, scenario: str) -> Cell:
+        key = row, scenario
+        seeds = {word: [str(place[2]) for place in places.get(key, [])] for word, places in found.items()}
+        return Cell("; ".join(word + ", ".join(each) for word, each in seeds.items() if each) or MISSING)
+
+    rows, scenarios = (sorted({str(place[index]) for place in wanted}) for index in (0, 1))
+    body = [[Cell(row), *(cell(row, scenario) for scenario in scenarios)] for row in rows]
+    return Table("coverage", "Seeds run, failed and missing", ["Strategy", *scenarios], {"": body})

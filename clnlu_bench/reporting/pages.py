@@ -1,0 +1,114 @@
+"""What a board's page holds, whatever the format."""
+
+import json
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from clnlu_bench.files import file_name
+from clnlu_bench.records.schema import Failure, Record
+from clnlu_bench.reporting import figures, tables
+from clnlu_bench.reporting.canvas import Plot
+from clnlu_bench.reporting.comparison import Comparison, comparisons
+from clnlu_bench.reporting.entry import Entry
+from clnlu_bench.reporting.forgotten import most_forgotten
+from clnlu_bench.reporting.table import Table
+from clnlu_bench.running.board import Board
+
+
+@dataclass(frozen=True)
+class Section:
+    """The first table is the leaderboard. `parts` are the sections on single scenarios."""
+
+    comparison: Comparison
+    tables: list[Table]
+    plots: list[Plot]
+    parts: list["Section"]
+
+
+@dataclass(frozen=True)
+class BoardPage:
+    """`gaps` are the tables of failed and missing cells."""
+
+    name: str
+    board: Board | None
+    sections: list[Section]
+    gaps: list[Table]
+
+    @property
+    def folder(self) -> str:
+        return f"boards/{file_name(self.name)}"
+
+    @property
+    def all_sections(self) -> list[Section]:
+        return [each for section in self.sections for each in (section, *section.parts)]
+
+    def command(self, entry: Entry) -> str:
+        """The command that repeats an entry."""
+        record = entry.record
+        # A row that the board lacks was added by naming its strategy.
+        added = record.row not in _rows(self.board) if self.board else record.strategy.endswith(".py")
+        words = ["clnlu", "run", record.board]
+        for scenario in sorted({each.record.scenario for each in entry.outcomes}):
+            words += ["--scenario", scenario]
+        words += ["--strategy", record.strategy if added and "[" not in record.row else record.row]
+        words += ["--seeds", ",".join(map(str, sorted({each.record.seed for each in entry.outcomes})))]
+        for key, value in record.overrides.items():
+            shared = key.startswith(("scenario.", "encoder.")) or record.base_settings.get(key, ()) == value
+            text = value if isinstance(value, str) else json.dumps(value)
+            words += ["--set", f"{key}={text}" if shared else f"{record.row}:{key}={text}"]
+        words += ["--split", "dev"] * (record.split == "dev")
+        device = "cpu" if entry.hardware.device == "cpu" else "cuda"
+        return shlex.join([*words, "--device", device, "--jobs", str(entry.hardware.jobs)])
+
+
+def board_page(
+    name: str, records: Sequence[Record], failures: Sequence[Failure], board: Board | None, *, whole: bool
+) -> BoardPage:
+    """With `whole`, each cell of the board that has no record is shown as missing."""
+    gaps = [tables.coverage(records, failures, _planned(board) if board and whole else ())]
+    gaps += [tables.failed_cells(failures)] if failures else []
+    return BoardPage(name, board, [_section(each) for each in comparisons(records, failures)], gaps)
+
+
+def _section(comparison: Comparison) -> Section:
+    shown = [tables.leaderboard(comparison)]
+    if comparison.record.kind != "slots":
+        shown.append(tables.final_scores(comparison))
+    if len(comparison.steps) > 1:
+        shown.append(tables.score_by_step(comparison))
+    if comparison.parts:
+        shown.append(tables.score_by_scenario(comparison))
+    shown += [
+        make(comparison)
+        for make in (tables.forgetting, most_forgotten, tables.training_time, tables.model_size)
+    ]
+    prefix = f"{comparison.number}." if comparison.number > 1 else ""
+    plots = [plot for make in figures.ALL for plot in make(comparison)]
+    return _named(
+        prefix, Section(comparison, shown, plots, [_part(prefix, comparison, p) for p in comparison.parts])
+    )
+
+
+def _part(prefix: str, whole: Comparison, part: Comparison) -> Section:
+    shown, plots = [tables.leaderboard(part)], [*figures.curves(part)]
+    if not whole.steps:  # the scenarios differ in length, so only here can their steps be shown
+        shown += [tables.score_by_step(part)] if len(part.steps) > 1 else []
+        plots += [*figures.forgetting_matrix(part), *figures.growth(part)]
+    return _named(f"{prefix}on-{file_name(part.title)}.", Section(part, shown, plots, []))
+
+
+def _named(prefix: str, section: Section) -> Section:
+    """Give each file of a board its own name, and leave out tables with no line."""
+    shown = [replace(table, name=prefix + table.name) for table in section.tables if table.rows]
+    return replace(section, tables=shown, plots=[replace(p, name=prefix + p.name) for p in section.plots])
+
+
+def _rows(board: Board) -> list[str]:
+    return [swept for name, row in board.rows.items() for swept, _ in row.swept(name)]
+
+
+def _planned(board: Board) -> Iterator[tables.Place]:
+    for row in _rows(board):
+        for scenario in board.only.get(row, board.scenarios):
+            yield from ((row, scenario, seed) for seed in board.seeds)
