@@ -1,13 +1,15 @@
 """`run`: train the cells of a board."""
 
+import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import clnlu_bench
+from clnlu_bench.cli import data_commands as own
 from clnlu_bench.cli.options import Assignments, parse_assignments, parse_seeds
 from clnlu_bench.cli.output import err
 
@@ -16,7 +18,10 @@ commands = typer.Typer()
 
 @commands.command()
 def run(
-    board: Annotated[str, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")],
+    context: typer.Context,
+    board: Annotated[
+        str | None, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")
+    ] = None,
     scenario: Annotated[
         list[str] | None, typer.Option(help="Run only this scenario. May be repeated.")
     ] = None,
@@ -34,16 +39,41 @@ def run(
     ] = "test",
     keep_model: Annotated[bool, typer.Option("--keep-model", help="Keep each cell's final model.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and which are done.")] = False,
+    data: own.Data = None,
+    test: own.Test = None,
+    stream_by: own.StreamBy = None,
+    base: own.Base = None,
+    task_known: own.TaskKnown = None,
+    steps: own.Steps = None,
+    period: own.Period = None,
+    date_format: own.DateFormat = None,
+    split_seed: own.SplitSeed = None,
+    skip_unusable: own.SkipUnusable = None,
+    learn: own.Learn = None,
+    encoding: own.Encoding = None,
+    text_column: own.TextColumn = None,
+    intent_column: own.IntentColumn = None,
+    slots_column: own.SlotsColumn = None,
+    header: own.Header = None,
+    sheet: own.Sheet = None,
 ) -> None:
     """Train and score the cells of a board that are not yet done."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    choices: dict[str, Any] = {
+        "strategies": strategy or (),
+        "seeds": parse_seeds(seeds),
+        "settings": parse_assignments(assignments),
+    }
+    if written := own.own_board(context, board, out, **choices):
+        err.print(
+            f"This run repeats with: clnlu run {shlex.join([str(written), '--out', str(written.parent)])}",
+            soft_wrap=True,
+        )
+        board, out, choices = str(written), written.parent, {}
     try:
         result = clnlu_bench.run(
-            board,
+            str(board),
             scenarios=scenario or (),
-            strategies=strategy or (),
-            seeds=parse_seeds(seeds),
-            settings=parse_assignments(assignments),
             out=out,
             device=device,
             jobs=jobs,
@@ -51,6 +81,7 @@ def run(
             split=split,
             keep_model=keep_model,
             dry_run=dry_run,
+            **choices,
         )
     except KeyboardInterrupt:
         err.print("Stopped. The same command goes on from here.")
@@ -64,5 +95,8 @@ def run(
     typer.echo(result.tables)
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
     err.print(f"{total} cells: {counts}. Records and tables are in {result.folder}.", soft_wrap=True)
+    if written and result.records:
+        clnlu_bench.report([result.folder], result.folder / "report")
+        err.print(f"The report is in {result.folder / 'report'}.", soft_wrap=True)
     if result.failures:
         sys.exit(1)

@@ -1,31 +1,30 @@
 """Turns a file into lines of text."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 from clnlu_bench.errors import ClnluError
 
-# Unicode and the Windows code pages. Among all that it knows, the library often picks an obscure one.
-_USUAL_ENCODINGS = [
-    "utf_8",
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "gb18030",
-    "cp950",
-    "cp932",
-    "cp949",
-]
-_USUAL_ENCODINGS += ["cp874", *(f"cp{page}" for page in range(1250, 1259))]
+# Unicode, and one Windows code page for each script. Given more, the library takes French for Polish.
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1256", "gb18030", "cp950", "cp932", "cp949"]
+
+log = logging.getLogger(__name__)
 
 
 def detect_encoding(path: Path) -> str:
     from charset_normalizer import from_path
 
-    match = from_path(path, cp_isolation=_USUAL_ENCODINGS, preemptive_behaviour=False).best()
+    matches = from_path(path, cp_isolation=_UNICODE + _CODE_PAGES, threshold=10, preemptive_behaviour=False)
+    # The library ranks by how natural a text looks, which lets a code page beat valid UTF-8 with emoji.
+    match = max(
+        matches, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None
+    )
     if match is None:
         raise ClnluError(f"{path} is not text in any usual encoding. If it is text, name its --encoding.")
+    if match.encoding in _CODE_PAGES:
+        log.warning("Reading %s as %s. If that is wrong, name its --encoding.", path, match.encoding)
     return match.encoding
 
 

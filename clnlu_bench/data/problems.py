@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from clnlu_bench.data.columns import SPLITS
 from clnlu_bench.data.entries import Entry, Unusable
 from clnlu_bench.data.rows import Place
 from clnlu_bench.data.tags import Habit, faults_among, slots_in
@@ -70,7 +71,7 @@ class Survey:
     def summary(self) -> dict[str, Any]:
         return {
             "utterances": self.splits.total(),
-            "splits": dict(self.splits),
+            "splits": {split: self.splits[split] for split in SPLITS.values() if split in self.splits},
             "intents": dict(sorted(self.counts["intent"].items())),
             "slots": dict(sorted(self.counts["slot"].items())),
             "problem_counts": {kind: found.count for kind, found in self.found.items() if found.count},

@@ -59,6 +59,9 @@ CHINESE = ["明天北京的天气怎么样", "帮我订一张去上海的火车�
     [
         *((FRENCH, each) for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
         (ENGLISH, "cp1252"),
+        (["crème brûlée recipe", "¿qué tiempo hará mañana?"], "cp1252"),
+        (["Gegu 👩\u200d🔧 ✅", "hi Zoë"], "utf-8"),
+        (["Bië Räné-Soçfîdâ"], "utf-8"),
         (RUSSIAN, "cp1251"),
         (CHINESE, "gbk"),
         (CHINESE, "utf-16"),
@@ -67,6 +70,12 @@ CHINESE = ["明天北京的天气怎么样", "帮我订一张去上海的火车�
 def test_encodings_are_detected(save, texts, encoding):
     path = save("data.txt", "text\tintent\r\n" + "".join(f"{text}\task\r\n" for text in texts), encoding)
     assert [each.text for each in read_utterances(path)] == texts
+
+
+def test_only_a_guessed_code_page_is_announced(save, caplog):
+    read_utterances(save("ascii.csv", CLEAN))
+    read_utterances(save("windows.csv", CLEAN.replace("jazz", "Beyoncé"), "cp1252"))
+    assert ["windows.csv as cp1252" in message for message in caplog.messages] == [True]
 
 
 def test_the_encoding_can_be_named(save):
