@@ -8,6 +8,8 @@ from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.table import Cell, Table
 from clnlu_bench.reporting.tables import comparable_time, metric_column
 
+NEAR = 1.0  # points
+
 
 class Pick(NamedTuple):
     reason: str
@@ -30,8 +32,8 @@ def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
     if free:
         best = free[0].entry
         yield "Best without stored data", best
-        # A tie that rests on no test is no reason to pick a lower score.
-        tied = [s.entry for s in free if s.entry is best or (s.behind and s.behind.p is not None)]
+        # With few seeds, rows far apart may share a rank. That is no reason to pick the lower one.
+        tied = [s.entry for s in free if not s.behind or (s.behind.p is not None and s.behind.mean <= NEAR)]
         seconds = {
             e: t.mean
             for e in tied

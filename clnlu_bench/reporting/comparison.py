@@ -122,7 +122,7 @@ def comparisons(records: Iterable[Record], failures: Sequence[Failure] = ()) -> 
 def _comparison(records: list[Record], failures: Sequence[Failure], *, variant: bool) -> Comparison:
     first, scenarios = records[0], sorted({record.scenario for record in records})
     streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
-    title = first.board if streams == first.board else f"{first.board}, {streams}"
+    title = streams if streams.startswith(first.board) else f"{first.board}, {streams}"
     title += f", other stream {first.fingerprint[:8]}" * variant + ", dev data" * (first.split == "dev")
     own = [
         f for f in failures if (f.board, f.split) == (first.board, first.split) and f.scenario in scenarios

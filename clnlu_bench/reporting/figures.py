@@ -21,7 +21,7 @@ from clnlu_bench.reporting.entry import Entry, describe
 from clnlu_bench.reporting.metrics import METRICS
 from clnlu_bench.scoring.statistics import Estimate, pareto_front
 
-BANDS = "Bands are 95% intervals over seeds; a line from one seed has none."
+BANDS = "Bands are 95% intervals over seeds, drawn from three seeds up."
 
 
 def curves(comparison: Comparison) -> Iterator[Plot]:
@@ -60,14 +60,19 @@ def _over_stream(comparison: Comparison, metric: str) -> Figure:
 
 def _line(axes: Axes, points: dict[int, Estimate], style: dict[str, Any]) -> None:
     means = np.array([each.mean for each in points.values()])
-    margins = np.array([each.margin or 0 for each in points.values()])
+    margins = np.array([_margin(each) for each in points.values()])
     axes.plot([*points], means, markevery=max(1, len(points) // 8), **style)
     if margins.any():
         axes.fill_between([*points], means - margins, means + margins, color=style["color"], alpha=0.12, lw=0)
 
 
+def _margin(estimate: Estimate) -> float:
+    """The interval of two seeds is 25 standard errors wide, and would cover the whole figure."""
+    return (estimate.margin or 0) if estimate.seeds > 2 else 0
+
+
 def _fit_scores(axes: Axes) -> None:
-    """The means set the range: the interval of two seeds can be wide enough to flatten every line."""
+    """The means set the range: one wide interval would flatten every line."""
     means = [float(y) for line in axes.lines for y in np.ravel(line.get_ydata())] or [0.0]
     room = max(0.12 * (max(means) - min(means)), 0.3)
     axes.set_ylim(max(min(means) - room, -room / 3), min(max(means) + room, 100 + room / 3))
@@ -83,7 +88,9 @@ def _scale(axis: Axis, values: Sequence[float]) -> None:
 
 
 def trade_offs(comparison: Comparison) -> Iterator[Plot]:
-    front = "The grey line is the Pareto front of the rows that are not bounds, and bars are 95% intervals."
+    front = "The grey line is the Pareto front of the rows that are not bounds. " + BANDS.replace(
+        "Bands", "Bars"
+    )
     scored = [entry for entry in comparison.ordered if entry.score]
     timed = [entry for entry in scored if entry.hardware == comparison.hardware]
     for name, cost, entries, caption in (
@@ -96,7 +103,7 @@ def trade_offs(comparison: Comparison) -> Iterator[Plot]:
 
 
 def _scatter(comparison: Comparison, cost: str, costs: dict[Entry, float]) -> Figure:
-    style = {
+    style: dict[Entry, dict[str, Any]] = {
         entry: each | {"ls": "", "ms": each["ms"] * 1.3} for entry, each in styles(comparison.ordered).items()
     }
     legend = {entry.label: style[entry] for entry in costs}
@@ -107,10 +114,8 @@ def _scatter(comparison: Comparison, cost: str, costs: dict[Entry, float]) -> Fi
         xs, ys = zip(*front, (max(costs.values()), front[-1][1]), strict=True)
         axes.plot(xs, ys, drawstyle="steps-post", color="#BBBBBB", lw=1.2, zorder=1)
     for entry, (x, y) in reversed(points.items()):
-        if y.margin:
-            axes.vlines(
-                x, y.mean - y.margin, y.mean + y.margin, color=style[entry]["color"], lw=1, alpha=0.45
-            )
+        if margin := _margin(y):
+            axes.vlines(x, y.mean - margin, y.mean + margin, color=style[entry]["color"], lw=1, alpha=0.45)
         axes.plot(x, y.mean, **style[entry])
     _scale(axes.xaxis, [*costs.values()])
     _fit_scores(axes)
@@ -168,7 +173,7 @@ def _heat_maps(changes: dict[str, pd.DataFrame]) -> Figure:
     axes.set(xlim=(0, WIDTH), ylim=(height, 0))
     axes.set_axis_off()
     bar = figure.add_axes((0.2, 0.48 / height, 0.6, 0.1 / height))
-    figure.colorbar(image, bar, orientation="horizontal", label="Change since learned (points)")
+    figure.colorbar(image, bar, orientation="horizontal", label="Change since learned (slices →, steps ↓)")
     return figure
 
 

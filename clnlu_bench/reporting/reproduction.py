@@ -141,7 +141,8 @@ def _lines(
     for row, theirs in figures.groupby("strategy", sort=False):
         values = dict(zip(theirs["column"], theirs["value"], strict=True))
         published = [
-            Cell(f"{values[c]:.2f}", values[c]) if c in values else Cell(MISSING) for c, _, _ in places
+            Cell(f"{values[c]:.{1 if m == 'model_mb' else 2}f}", values[c]) if c in values else Cell(MISSING)
+            for c, m, _ in places
         ]
         measured = []
         for _, metric, step in places:

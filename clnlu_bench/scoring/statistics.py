@@ -51,8 +51,8 @@ def influence(pools: Sequence[Sequence[Counts]]) -> Array:
         hits, predicted, gold = np.array(pool, dtype=float).reshape(-1, 3).T
         spans, size = max((predicted + gold).sum(), 1), len(hits)
         move = 200 * (hits - hits.sum() / spans * (predicted + gold)) / spans
-        moves.append(move * math.sqrt(size / max(size - 1, 1)))
-    return np.concatenate(moves) / len(pools)
+        moves.append(move * math.sqrt(size / max(size - 1, 1)) / len(pools))
+    return np.concatenate(moves)
 
 
 def paired_test(by_seed: Sequence[float], by_utterance: Array | None = None) -> Difference:

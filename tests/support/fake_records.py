@@ -1,9 +1,14 @@
 """Records of made-up learners on made-up streams, scored by the real scoring code."""
 
+import json
 import random
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
+
+from typer.testing import CliRunner
 
 from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
+from clnlu_bench.cli.main import app
 from clnlu_bench.records.schema import (
     PROTOCOL_VERSION,
     EncoderInfo,
@@ -147,3 +152,20 @@ def saved(root, records, failures=()):
     for failure in failures:
         folder.save_failure(failure)
     return root
+
+
+def edited(root, place, value):
+    """Change the first record under `root` at a dotted place such as `steps.0.epochs`. Returns its path."""
+    path = min(root.rglob("seed*.json"))
+    content = json.loads(path.read_text())
+    *parents, last = (int(key) if key.lstrip("-").isdigit() else key for key in place.split("."))
+    reduce(getitem, parents, content)[last] = value
+    path.write_text(json.dumps(content))
+    return path
+
+
+def clnlu(*arguments):
+    """Run a command in this process, and return what it printed."""
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout

@@ -1,0 +1,145 @@
+from dataclasses import replace
+
+import pytest
+from fake_records import CPU, GPU, fake_board, fake_failure, fake_record, fake_row, fake_stream
+
+from clnlu_bench.records.schema import EncoderInfo
+from clnlu_bench.reporting import tables
+from clnlu_bench.reporting.advice import picks
+from clnlu_bench.reporting.comparison import comparisons
+from clnlu_bench.reporting.forgotten import most_forgotten
+
+
+def ranks(comparison):
+    return {title: {s.entry.label: s.rank for s in league} for title, league in comparison.leagues.items()}
+
+
+def lines(table):
+    return {row[0].text: [cell.text + cell.detail for cell in row[1:]] for row in table.rows}
+
+
+def test_categories_rank_apart_and_near_rows_share_a_rank():
+    [found] = comparisons(fake_board())
+    assert ranks(found) == {
+        "Rehearsal-free": {"c-progmodel": 1, "freeze": 1, "ft": 3},
+        "Rehearsal": {"replay": 1},
+        "Bounds": {"joint": 1},
+    }
+
+
+def test_the_advice_offers_a_quicker_row_of_the_same_rank():
+    [found] = comparisons(
+        [
+            *fake_row("slow", skill=1, seconds=9),
+            *fake_row("quick", skill=0.995),
+            *fake_row("bad", skill=0.2, seconds=0.1),
+        ]
+    )
+    assert [pick.entry.label for pick in picks(found)] == ["slow", "quick"]
+
+
+def test_one_seed_is_shown_as_one_seed():
+    [found] = comparisons(
+        [*fake_row("many", skill=1), fake_record("one", skill=0.5), fake_record("apart", 9, skill=0.1)]
+    )
+    shown = lines(tables.final_scores(found))
+    assert shown["many"] == ["1", "100.00 ± 0.00 (3)", "–"]
+    assert shown["one"][1].endswith(" (1)") and "±" not in shown["one"][1]
+    assert (shown["one"][2], shown["apart"][2]) == ("<0.001†", "untested")
+
+
+@pytest.mark.parametrize(
+    "change", [{"stream": fake_stream(size=10)}, {"split": "dev"}, {"protocol": 2}, {"board": "b"}]
+)
+def test_other_streams_are_not_compared(change):
+    found = comparisons([*fake_row("ft"), fake_record("ft", 3, **change)])
+    assert sorted(each.entries[0].score.seeds for each in found) == [1, 3]
+    assert len({each.title for each in found}) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"hardware": GPU},
+        {"hardware": CPU.model_copy(update={"processor": "Other"})},
+        {"encoder": EncoderInfo(name="bigger", revision="1")},
+        {"base_settings": {"train.lr": 1}},
+        {"seed": 0, "key": "other code"},
+    ],
+)
+def test_other_set_ups_are_not_averaged(change):
+    [found] = comparisons([*fake_row("ft"), fake_record("ft", **{"seed": 3} | change)])
+    assert sorted(entry.score.seeds for entry in found.entries) == [1, 3]
+    assert len({entry.label for entry in found.entries}) == 2
+
+
+def test_a_record_from_two_sources_counts_once():
+    [found] = comparisons(fake_row("ft") + fake_row("ft"))
+    assert [entry.score.seeds for entry in found.entries] == [3]
+
+
+def test_another_encoder_ranks_apart():
+    [found] = comparisons(
+        [*fake_row("ft"), fake_record("cnn", encoder=EncoderInfo(name="textcnn", revision="1"))]
+    )
+    assert ranks(found)["Rehearsal-free, other encoder: textcnn"] == {"cnn": 1}
+
+
+def test_scores_rank_across_hardware_but_times_do_not():
+    [found] = comparisons([*fake_board(), *fake_row("mine", skill=1, seconds=0.001, hardware=GPU)])
+    shown = lines(tables.leaderboard(found))["mine"]
+    assert shown[0] == "1" and "other hardware" in shown
+    assert [len(rows) for rows in tables.training_time(found).groups.values()] == [1, 5]
+
+
+def test_a_time_with_other_threads_is_left_out():
+    odd = fake_record("ft", 3, seconds=100, hardware=CPU.model_copy(update={"threads": 1}))
+    [entry] = comparisons([*fake_row("ft"), odd])[0].entries
+    assert (entry.score.seeds, entry.estimate("update_seconds").seeds) == (4, 3)
+
+
+def test_a_mean_over_scenarios_needs_them_all():
+    records = [
+        *fake_row("ft", skill=1),
+        *fake_row("ft", (0, 1), skill=0, scenario="two"),
+        *fake_row("half", skill=0.5),
+    ]
+    [found] = comparisons(records)
+    shown = lines(tables.final_scores(found))
+    assert (shown["ft"][1], shown["half"][0]) == ("50.00 ± 0.00 (2)", "incomplete")
+    assert ranks(found.parts[0]) == {"Rehearsal-free": {"ft": 1, "half": 2}}
+
+
+def test_a_pooled_slice_is_not_averaged_over_seeds_that_order_it_differently():
+    stream = fake_stream()
+    stream = replace(stream, experiences=[replace(e, test_slice="all") for e in stream.experiences])
+    # Each row does the same on every seed, so more seeds must not make the test set look larger.
+    one, other = (fake_record(row, stream=stream, skill=skill) for row, skill in (("a", 0.9), ("b", 0.8)))
+
+    def turned(record):
+        piece = record.slices[0].model_copy(update={"utterances": record.slices[0].utterances[::-1]})
+        return record.model_copy(update={"seed": 1, "order": record.order[::-1], "slices": [piece]})
+
+    [alone], [both] = comparisons([one, other]), comparisons([one, other, turned(one), turned(other)])
+    assert both.entries[0].minus(both.entries[1]).p == pytest.approx(
+        alone.entries[0].minus(alone.entries[1]).p
+    )
+
+
+def test_failed_and_missing_cells_are_visible():
+    records, failures = fake_row("ft", (0, 1)), [fake_failure("ft", seed=2), fake_failure()]
+    assert lines(tables.final_scores(comparisons(records, failures)[0]))["broken"][0] == "failed"
+    assert lines(
+        tables.coverage(records, failures, [("ft", "fake-slots", 3), ("mell", "fake-slots", 0)])
+    ) == {
+        "broken": ["failed: 0"],
+        "ft": ["0, 1; failed: 2; missing: 3"],
+        "mell": ["missing: 0"],
+    }
+
+
+def test_the_most_forgotten_label_is_the_oldest():
+    [found] = comparisons([fake_record("ft", skill=1, decay=0.34), fake_record("freeze", skill=1)])
+    rows = [[cell.text for cell in row] for row in most_forgotten(found).rows]
+    assert rows[0] == ["ft", "label0", "100.0", "0.0", "100.0", "10.0"]
+    assert {row[0] for row in rows} == {"ft"}
