@@ -152,9 +152,8 @@ def training_time(comparison: Comparison) -> Table:
     columns = [*map(metric_column, ["base_seconds", "update_seconds", "total_seconds", "update_epochs"])]
     groups = grouped(comparison.ordered, lambda entry: describe(entry.hardware))
     note = f"On {next(iter(groups))}." if len(groups) == 1 else "Times compare only within a group."
-    return entry_table(
-        comparison, "time", "Training time", columns, f"Updates are the steps after the base. {note}", groups
-    )
+    note = f"Updates are the steps after the base, or the one step of a row that learns all at once. {note}"
+    return entry_table(comparison, "time", "Training time", columns, note, groups)
 
 
 def model_size(comparison: Comparison, most: int = 5) -> Table:
