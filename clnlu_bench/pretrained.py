@@ -74,5 +74,5 @@ def _content_digest(stamps: tuple[tuple[Path, int], ...]) -> str:
     digest = xxhash.xxh3_128()
     for path, _ in stamps:
         with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, xxhash.xxh3_128).digest())  # type: ignore[arg-type]
+            digest.update(hashlib.file_digest(file, xxhash.xxh3_128).digest())
     return digest.hexdigest()

@@ -82,6 +82,16 @@ class RunSettings(Settings):
     score_every: int | None = Field(None, ge=1)
 
 
+_SECTIONS: dict[str, type[Settings]] = {
+    "train": TrainSettings,
+    "encoder": EncoderSettings,
+    "run": RunSettings,
+}
+ENGINE_KEYS = [
+    f"{section}.{name}" for section, settings in _SECTIONS.items() for name in settings.model_fields
+]
+
+
 class Setup(Settings):
     """What a learner is told about its cell. `strategy_code` is a digest of the strategy's source."""
 

@@ -1,20 +1,17 @@
 """After the base stage, train only the output layer."""
 
-from typing import Annotated
+from clnlu_bench import Groups, Learner
 
-from pydantic import Field
+from .finetune import FineTune
 
-from clnlu_bench import Groups, Learner, Search, Strategy
+# A rate that suits a pretrained encoder is too slow for an output layer alone.
+LEAST_LR = 1e-3
 
 
-class Freeze(Strategy):
-    class Settings(Strategy.Settings):
-        lr: Annotated[float, Search(1e-4, 1e-1, log=True)] = Field(1e-3, gt=0)
-
-    settings: Settings
-
+class Freeze(FineTune):
     def expand(self, learner: Learner) -> None:
         learner.model.encoder.requires_grad_(False)
 
     def parameter_groups(self, learner: Learner) -> Groups:
-        return learner.groups(self.settings.lr)
+        lr = learner.settings.head_lr or max(learner.settings.lr, LEAST_LR)
+        return learner.groups(lr * self.settings.lr_scale)

@@ -15,11 +15,18 @@ class GlobalMemory(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
         self.vectors = nn.Parameter(torch.zeros(0, size))
-        self.labels = nn.Buffer(torch.zeros(0, dtype=torch.int32))
-        self.last_used = nn.Buffer(torch.zeros(0, dtype=torch.int32))
+        self.labels: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))
+        self.last_used: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))
 
     def slots(self, labels: Tensor) -> Tensor:
         return (labels[..., None] == self.labels).byte().argmax(-1)
+
+    def initialise(self, by_task: dict[int, dict[int, Tensor]]) -> None:
+        """Each base label starts as the mean of its centroids in the tasks that have it."""
+        for label in sorted({label for centroids in by_task.values() for label in centroids}):
+            users = [task for task, centroids in by_task.items() if label in centroids]
+            mean = torch.stack([by_task[task][label] for task in users]).mean(0)
+            self.write({label: mean}, max(users), gamma=1, capacity=torch.inf)
 
     @torch.no_grad()
     def write(self, centroids: dict[int, Tensor], task: int, gamma: float, capacity: float) -> int:
@@ -58,7 +65,7 @@ class MemoryHeads(TaskHeads):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.global_memory = GlobalMemory(size)
-        self.local_memory = nn.Buffer(torch.zeros(0, size))  # a row beside each row of the heads
+        self.local_memory: Tensor = nn.Buffer(torch.zeros(0, size))  # a row beside each row of the heads
 
     def forward(self, features: Tensor, t: Tensor) -> Tensor:
         labels, rows = self.tasks(t)
@@ -123,24 +130,15 @@ class MeLL(Strategy):
             # A label that only the dev data has starts at zero.
             by_task[task] = {label: features[rows].mean(0).nan_to_num() for label, rows in members.items()}
         if learner.is_base:
-            self._initialise(memory, by_task)
-            return
+            memory.initialise(by_task)
         capacity = (self.settings.capacity or len(memory.labels)) if self.settings.lru else torch.inf
-        for task, centroids in by_task.items():
-            self.evictions += memory.write(centroids, task, self.settings.gamma, capacity)
-
-    def _initialise(self, memory: GlobalMemory, by_task: dict[int, dict[int, Tensor]]) -> None:
-        """Each base label starts as the mean, over the tasks that have it, of its centroid in the task."""
-        labels = sorted({label for centroids in by_task.values() for label in centroids})
-        if self.settings.lru and len(labels) > (self.settings.capacity or len(labels)):
+        if len(memory.labels) > capacity:
             raise ClnluError(
-                f"The base tasks have {len(labels)} labels, more than the K = {self.settings.capacity} of MeLL's "
+                f"The base tasks have {len(memory.labels)} labels, more than the K = {capacity} of MeLL's "
                 "global memory. Raise its `capacity`."
             )
-        for label in labels:
-            users = [task for task, centroids in by_task.items() if label in centroids]
-            mean = torch.stack([by_task[task][label] for task in users]).mean(0)
-            memory.write({label: mean}, max(users), 1, torch.inf)
+        for task in () if learner.is_base else by_task:
+            self.evictions += memory.write(by_task[task], task, self.settings.gamma, capacity)
 
     def extras(self, learner: Learner) -> dict[str, float]:
         return {"evictions": self.evictions} if self.settings.memory else {}

@@ -13,6 +13,7 @@ from clnlu_bench import (
     BiLstm,
     Examples,
     Groups,
+    Head,
     LabelHead,
     Learner,
     Model,
@@ -50,6 +51,23 @@ class Projection(nn.Module):
         return SLOPE * (states.float() + change)
 
 
+class InheritedHead(Head):
+    """A copy of the output layer before it, beside a layer for the labels that are new."""
+
+    def __init__(self, earlier: nn.Module, size: int) -> None:
+        super().__init__()
+        layers = [layer for layer in earlier.modules() if isinstance(layer, LabelHead)]
+        self.inherited, self.added = LabelHead(size), LabelHead(size)
+        self.inherited.weight = nn.Parameter(torch.cat([layer.weight.detach() for layer in layers]))
+        self.inherited.bias = nn.Parameter(torch.cat([layer.bias.detach() for layer in layers]))
+
+    def grow(self, y: Tensor, t: Tensor) -> None:
+        self.added.grow(y - len(self.inherited.bias), t)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.cat([self.inherited(features), self.added(features)], 1)
+
+
 class Component(nn.Module):
     """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
 
@@ -62,7 +80,7 @@ class Component(nn.Module):
         nn.init.zeros_(self.widen.weight)
         self.projection = Projection(size, rank)
         self.attention = copy.deepcopy(attention).requires_grad_()
-        self.head = cast(LabelHead, copy.deepcopy(head).requires_grad_())
+        self.head = InheritedHead(head, base.size)
 
     def forward(self, embedded: Tensor, earlier: Tensor, x: Tensor) -> Tensor:
         """The states (B, L, size), on the scale of the `earlier` ones."""
@@ -137,6 +155,8 @@ class ProgModel(Strategy):
         lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(1, gt=0)
         inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.1, ge=0)
 
+        head_scale: float = 0.1
+
     settings: Settings
     works_with = ("slots",)
     encoders = ("attrnn",)
@@ -153,10 +173,14 @@ class ProgModel(Strategy):
             learner.settings.lr * self.settings.lr_scale,
         )
         fresh = nn.ModuleList([newest.embedding, newest.bilstm, newest.widen])
-        inherited = nn.ModuleList([newest.projection, newest.attention, newest.head])
+        inherited = nn.ModuleList([newest.projection, newest.attention, newest.head.inherited])
         return [
             {"params": list(fresh.parameters()), "lr": lr},
             {"params": list(inherited.parameters()), "lr": lr * self.settings.inherited_scale},
+            {
+                "params": list(newest.head.added.parameters()),
+                "lr": learner.settings.lr * self.settings.head_scale,
+            },
         ]
 
     def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:

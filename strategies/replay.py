@@ -28,7 +28,9 @@ class Replay(FineTune):
             learner.batch = Examples.cat([learner.batch, self.buffer.sample(len(learner.batch))])
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
-        new = learner.train_data
+        self.store(learner.train_data)
+
+    def store(self, new: Examples) -> None:
         if self.settings.buffer_size is None:
             kept = new.sample(max(1, round(self.settings.fraction * len(new))))
             self.buffer = Examples.cat([self.buffer, kept])

@@ -17,3 +17,24 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the public data sets: set CLNLU_DATA to their folder")
     return Path(folder)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLNLU_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a random BERT that knows the demo's words, and spells `osloish` in two pieces."""
+    from clnlu_bench import registry
+    from clnlu_bench.authoring.tiny_transformer import write_tiny_transformer
+
+    words = {"##ish"}
+    for scenario in map(registry.scenario, ("demo-slots", "demo-intents")):
+        for experience in scenario.build(scenario.settings()).experiences:
+            words.update(word for utterance in experience.train for word in utterance.text.split())
+    folder = tmp_path_factory.mktemp("tiny-bert")
+    write_tiny_transformer(folder, words)
+    return str(folder)

@@ -34,8 +34,10 @@ class TaskModel(Model, MultiTaskModule):  # type: ignore[misc]
     """Avalanche passes task labels only to a `MultiTaskModule`."""
 
 
+def build_head(kind: Kind, size: int) -> Head:
+    return TaskHeads(size) if kind == "tasks" else LabelHead(size)
+
+
 def build_model(kind: Kind, settings: EncoderSettings) -> Model:
     encoder = build_encoder(settings, per_word=kind == "slots")
-    if kind == "tasks":
-        return TaskModel(encoder, TaskHeads(encoder.size))
-    return Model(encoder, LabelHead(encoder.size))
+    return (TaskModel if kind == "tasks" else Model)(encoder, build_head(kind, encoder.size))

@@ -40,7 +40,7 @@ class Packing:
 
     def unpack(self, packed: Tensor) -> Tensor:
         """(T, ...) to (B, L, ...)."""
-        return _spread(packed, self.places, self.real.numel()).unflatten(0, self.real.shape)
+        return _spread(packed, self.places, self.real.numel()).view(*self.real.shape, *packed.shape[1:])
 
 
 def _spread(rows: Tensor, places: Tensor, count: int) -> Tensor:

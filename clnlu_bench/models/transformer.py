@@ -30,7 +30,7 @@ def load_tokenizer(name: str) -> Any:
 @cache
 def load_network(name: str, layers: int | None = None) -> Any:
     """The model as published. Callers copy it before they change it."""
-    options = {} if layers is None else {"num_hidden_layers": layers}
+    options: dict[str, Any] = {} if layers is None else {"num_hidden_layers": layers}
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # for any weight that the checkpoint lacks

@@ -93,7 +93,7 @@ def _glove(path: Path) -> tuple[Callable[[str], Vector | None], int, int]:
         raise _not_glove(path)
     with path.open("rb") as file:
         file.seek(max(offsets.values()))
-        _numbers(file.readline().split()[-size:], size, path)
+        _numbers(file.readline().split()[1:][-size:], size, path)
     return lookup, size, len(offsets)
 
 

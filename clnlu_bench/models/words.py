@@ -19,12 +19,12 @@ class Vocabulary(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sorted_ids = nn.Buffer(torch.zeros(0, dtype=torch.long))
-        self.numbers = nn.Buffer(torch.zeros(0, dtype=torch.int32))
+        self.sorted_ids: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.long))
+        self.numbers: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))
 
     def add(self, x: Tensor) -> Tensor:
         """Add the words of `x`, and return those that were new."""
-        words = x[x > 0].unique()
+        words: Tensor = x[x > 0].unique()
         new = words[~torch.isin(words, self.sorted_ids)]
         count = len(self.numbers)
         numbers = torch.cat([self.numbers, torch.arange(count, count + len(new)).to(self.numbers)])

@@ -16,7 +16,7 @@ SECTIONS = ("train", "encoder", "scenario", "run")
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     """Turn TOML's `train.epochs = 3`, which is a nested table, into the key `train.epochs`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if key in SECTIONS and isinstance(value, Mapping):
             flat |= {f"{key}.{name}": each for name, each in value.items()}

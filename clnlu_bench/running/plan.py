@@ -12,7 +12,7 @@ from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.records.schema import PROTOCOL_VERSION, CellId
 from clnlu_bench.running.board import SECTIONS, Board, Row
 from clnlu_bench.running.source_code import StrategySource, code_of, engine_code
-from clnlu_bench.settings import EncoderSettings, RunSettings, Settings, Setup, TrainSettings
+from clnlu_bench.settings import ENGINE_KEYS, EncoderSettings, RunSettings, Settings, Setup, TrainSettings
 from clnlu_bench.streams.stream import Split, Stream
 
 WORD_ENCODER_LR = 2e-3
@@ -157,7 +157,7 @@ def _split_overrides(
         row, _, key = spelt.rpartition(":")
         named = [name for name in rows if row in (name, name.partition("[")[0])]
         if row and not named and row.partition("[")[0] not in board.rows:
-            raise unknown("row", row, rows)
+            raise unknown("row", row, {*rows, *board.rows})
         for values in [for_row[name] for name in named] if row else [for_all]:
             values[key] = value
     return for_all, for_row
@@ -182,10 +182,7 @@ def _check_row(name: str, row: Row, values: Mapping[str, Any], board_values: Map
     for key, value in values.items():
         prefix = key.rpartition(".")[0]
         if prefix not in ("", *SECTIONS):
-            sections = {"train": TrainSettings, "encoder": EncoderSettings, "run": RunSettings}
-            raise unknown(
-                "setting", key, (f"{s}.{f}" for s, model in sections.items() for f in model.model_fields)
-            )
+            raise unknown("setting", key, ENGINE_KEYS)
         differs = key not in board_values or board_values[key] != value
         if differs and (prefix == "scenario" or (prefix == "encoder" and not row.own_encoder)):
             remedy = " or give the row `own_encoder = true`" if prefix == "encoder" else ""

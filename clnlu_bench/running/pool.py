@@ -27,7 +27,9 @@ def worker_environment(share: Share) -> dict[str, str]:
         "OPENBLAS_NUM_THREADS": str(share.threads),
         "TOKENIZERS_PARALLELISM": "false",
         "PYTHONHASHSEED": "0",
-        # By default glibc hands large tensors back to the kernel, and every batch faults their pages in again.
+        "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # loky would take a loaded model for a leak, and restart
+        # By default glibc hands large tensors back to the kernel, and each batch faults them in again.
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
         "MALLOC_MMAP_THRESHOLD_": str(2**30),
         "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
     }

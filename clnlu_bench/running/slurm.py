@@ -1,1 +1,104 @@
-class Cluster: ...
+"""Runs jobs on a Slurm cluster, through submitit. The run's folder and the cache must be shared by its nodes."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running.job import Job
+from clnlu_bench.running.machine import Share
+from clnlu_bench.running.pool import RUN_JOB, call, worker_environment
+
+POLL_SECONDS = 1
+# sbatch reads its own SBATCH_* variables, such as SBATCH_PARTITION, and lets them override these.
+MINUTES, MEMORY = 240, "4G"
+DEFAULT_JOBS, MOST_REQUEUES = 64, 20
+
+
+class Task:
+    """What a node runs. submitit requeues it after a pre-emption, and the job's checkpoint does the rest."""
+
+    def __call__(self, job: Job) -> str | None:
+        problem: str | None = call(RUN_JOB, job)
+        return problem
+
+    def checkpoint(self, job: Job) -> Any:
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self, job)
+
+
+class Cluster:
+    def __init__(self, folder: RecordFolder, device: str, jobs: int | None) -> None:
+        try:
+            import submitit
+        except ImportError as error:
+            raise ClnluError(
+                '--executor slurm needs submitit: install the extra, pip install ".[slurm]".'
+            ) from error
+        try:
+            self.executor = submitit.SlurmExecutor(
+                folder.root / ".work" / "slurm", max_num_timeout=MOST_REQUEUES
+            )
+        except RuntimeError as error:
+            raise ClnluError(
+                "--executor slurm needs Slurm's commands, but `srun` is not on the PATH."
+            ) from error
+        # A cell has its allocation to itself, however many others the cluster runs.
+        self.share = Share(jobs=1, threads=int(os.environ.get("CLNLU_SLURM_CPUS", "1")))
+        self.executor.update_parameters(
+            job_name="clnlu",
+            time=MINUTES,
+            mem=MEMORY,
+            cpus_per_task=self.share.threads,
+            array_parallelism=jobs or DEFAULT_JOBS,
+            setup=[
+                f"export {name}={shlex.quote(value)}"
+                for name, value in worker_environment(self.share).items()
+            ],
+            **({"gres": "gpu:1"} if device == "cuda" else {}),
+        )
+
+    def run(
+        self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]
+    ) -> Iterator[tuple[Job, str | None]]:
+        """Like `Pool.run`. The first array trains each base model; the jobs that share one follow it."""
+        leaders = {job.base or id(job): job for job in reversed(jobs)}
+        followers = [job for job in jobs if leaders[job.base or id(job)] is not job]
+        submitted = self._submit(list(leaders.values())[::-1])
+        try:
+            while submitted or followers:
+                training = {job.base for job, _ in submitted if not job.progress()[0]}
+                submitted += self._submit([job for job in followers if job.base not in training])
+                followers = [job for job in followers if job.base in training]
+                tick([job for job, _ in submitted if job.work_file("progress").exists()])
+                time.sleep(POLL_SECONDS)
+                ended = [(job, handle) for job, handle in submitted if handle.done()]
+                submitted = [
+                    (job, handle) for job, handle in submitted if all(job is not e for e, _ in ended)
+                ]
+                yield from ((job, _problem(handle)) for job, handle in ended)
+        finally:
+            for _, handle in submitted:
+                handle.cancel(check=False)
+
+    def _submit(self, jobs: list[Job]) -> list[tuple[Job, Any]]:
+        from submitit.core.utils import FailedJobError
+
+        try:
+            return list(zip(jobs, self.executor.map_array(Task(), jobs), strict=True)) if jobs else []
+        except FailedJobError as error:
+            raise ClnluError(f"Slurm refused the jobs: {error}") from error
+
+
+def _problem(handle: Any) -> str | None:
+    from submitit.core.utils import UncompletedJobError
+
+    try:
+        problem: str | None = handle.result()
+        return problem
+    except UncompletedJobError:
+        return f"Slurm job {handle.job_id} ended as {handle.state}. Its log is {handle.paths.stderr}."

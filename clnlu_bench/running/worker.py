@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import pickle
 import threading
 import time
@@ -30,7 +31,7 @@ from clnlu_bench.training.labels import Labels
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.stages import Stages
 
-CHECKPOINT_SECONDS = 20.0
+CHECKPOINT_SECONDS = float(os.environ.get("CLNLU_CHECKPOINT_SECONDS", "20"))
 
 
 def warm_up() -> None:

@@ -44,4 +44,4 @@ class Batches:
 
 def inference_batches(x: Tensor) -> tuple[Tensor, ...]:
     """The indices of batches of like length. They depend on `x` alone, so predictions repeat exactly."""
-    return lengths(x).argsort(stable=True).split(INFERENCE_BATCH)
+    return torch.split(lengths(x).argsort(stable=True), INFERENCE_BATCH)

@@ -1,6 +1,7 @@
 """The one Avalanche template, on which every strategy runs as a plugin."""
 
 import random
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,13 +39,15 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
     mbatch: list[Tensor]
     mb_output: Tensor
     loss: Tensor
+    optimizer: torch.optim.Optimizer | None
     train_data: Examples
     dev_data: Examples
 
     def __init__(self, *, strategy: Strategy, setup: Setup, stages: Stages) -> None:
-        super().__init__(
-            model=None, optimizer=None, criterion=cross_entropy, evaluator=None, device=stages.device
-        )
+        with warnings.catch_warnings(action="ignore"):  # that the evaluator has no logger
+            super().__init__(
+                model=None, optimizer=None, criterion=cross_entropy, evaluator=None, device=stages.device
+            )
         self.strategy, self.setup, self.stages = strategy, setup, stages
         self.steps_done = self.epochs = 0
         self.labels: Sequence[str] = ()
@@ -97,7 +100,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         self.train(bridge.to_benchmark(train=[train]).train_stream[0], eval_streams=[])
         self.model.zero_grad()
         self.model.eval()
-        self.optimizer, self.is_training = None, False
+        self.optimizer, self.loss, self.is_training = None, torch.zeros(0), False
         del self.train_data, self.dev_data
         self.steps_done += 1
 

@@ -1,9 +1,9 @@
 """Work that rows share: computed once, found by its content, and charged to each row that uses it."""
 
 import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from time import perf_counter
 
 import safetensors.torch
 import torch
@@ -30,7 +30,7 @@ class Stages(Fixed):
         """A clock on which a stage takes as long as computing it did, whoever did that."""
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        return time.perf_counter() + self._charged
+        return perf_counter() + self._charged
 
     def shared(self, inputs: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         if self.context is None:

@@ -9,7 +9,6 @@ from torch import Tensor
 from clnlu_bench import settings as typed
 from clnlu_bench.models.model import Model, build_model
 from clnlu_bench.records.schema import Category
-from clnlu_bench.streams.stream import Kind
 from clnlu_bench.training.optimizer import Groups
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
     class Settings(typed.Settings):
         pass
 
-    works_with: ClassVar[Collection[Kind]] = ("slots", "tasks", "classes")
+    works_with: ClassVar[Collection[str]] = ("slots", "tasks", "classes")
     # `attrnn`, `textcnn`, `transformer` or a registered name. Empty means any.
     encoders: ClassVar[Collection[str]] = ()
     category: ClassVar[Category] = "rehearsal-free"

@@ -1,0 +1,65 @@
+"""`new`, `check` and `tune`: from nothing to a tuned strategy."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import clnlu_bench
+from clnlu_bench.cli.options import Assignments, parse_assignments
+
+commands = typer.Typer()
+
+
+@commands.command()
+def new(name: str, out: Annotated[Path, typer.Option(help="The folder for NAME.py.")] = Path()) -> None:
+    """Write a working strategy to start from."""
+    path = clnlu_bench.new(name, out)
+    typer.echo(f"Wrote {path}. Next:\n  clnlu check {path}\n  clnlu run demo --strategy {path} --split dev")
+
+
+@commands.command()
+def check(strategy: Annotated[str, typer.Argument(help="A .py file or a registered strategy.")]) -> None:
+    """Check offline that a strategy learns, repeats, resumes, is fair and reports its size truly."""
+    findings = clnlu_bench.check(strategy)
+    for each in findings:
+        typer.echo(
+            f"FAIL  {each.kind}: {each.check}\n      {each.problem}"
+            if each.problem
+            else f"ok    {each.kind}: {each.check}"
+        )
+    failed = sum(each.problem is not None for each in findings)
+    typer.echo(
+        f"{failed} of {len(findings)} checks failed." if failed else f"All {len(findings)} checks passed."
+    )
+    sys.exit(1 if failed else 0)
+
+
+@commands.command()
+def tune(
+    board: str,
+    strategy: Annotated[str, typer.Option(help="A row of the board, a strategy or a .py file.")],
+    trials: Annotated[int, typer.Option(min=1, help="Give every row of a board the same number.")] = 8,
+    scenario: Annotated[list[str] | None, typer.Option(help="Tune on this scenario only.")] = None,
+    assignments: Assignments = None,
+    out: Annotated[Path | None, typer.Option(help="Default: runs/tune/BOARD.")] = None,
+    device: Literal["auto", "cpu", "cuda"] = "auto",
+    jobs: Annotated[int | None, typer.Option(min=1)] = None,
+) -> None:
+    """Search a strategy's declared settings on dev data, and print a row for board.toml."""
+    tuned = clnlu_bench.tune(
+        board,
+        strategy,
+        trials=trials,
+        scenarios=scenario or (),
+        settings=parse_assignments(assignments),
+        out=out,
+        device=device,
+        jobs=jobs,
+    )
+    for settings, score in tuned.trials:
+        values = ", ".join(f"{key}={value}" for key, value in settings.items())
+        typer.echo(f"{'failed' if score is None else f'{score:6.2f}'}  {values}", err=True)
+    typer.echo(f"The best row is in {tuned.path}:", err=True)
+    typer.echo(tuned.row)

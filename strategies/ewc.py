@@ -1,0 +1,61 @@
+"""EWC: a quadratic penalty holds the weights that mattered for earlier experiences."""
+
+from typing import Annotated, Any
+
+import torch
+from avalanche.training.plugins import EWCPlugin
+from avalanche.training.utils import zerolike_params_dict
+from pydantic import Field
+from torch.nn import functional
+
+from clnlu_bench import Model, Search, Strategy, by_position, from_dataset
+
+
+class ExampleFisher(EWCPlugin):  # type: ignore[misc]
+    """Avalanche squares the mean gradient of a batch. The Fisher information squares each example's."""
+
+    samples = 0
+
+    def compute_importances(
+        self,
+        model: Model,
+        criterion: Any,
+        optimizer: Any,
+        dataset: Any,
+        device: torch.device,
+        *_: Any,
+        **__: Any,
+    ) -> Any:
+        examples = from_dataset(dataset).sample(self.samples).to(device)
+        importances = zerolike_params_dict(model)
+        model.eval()
+        with torch.backends.cudnn.flags(enabled=False):  # cuDNN's RNN has no backward pass in eval mode
+            for index in range(len(examples)):
+                one = examples[index : index + 1]
+                logits, _labels = by_position(model(one.x, one.t), one.y)
+                drawn = torch.distributions.Categorical(logits=logits).sample()
+                model.zero_grad()
+                functional.cross_entropy(logits, drawn, reduction="sum").backward()
+                for name, parameter in model.named_parameters():
+                    if parameter.grad is not None:
+                        importances[name].data.addcmul_(
+                            parameter.grad, parameter.grad, value=1 / len(examples)
+                        )
+        return importances
+
+
+class Ewc(Strategy):
+    """The online form (Schwarz et al. 2018), with one anchor and one sum of Fisher diagonals for all steps."""
+
+    class Settings(Strategy.Settings):
+        strength: Annotated[float, Search(1, 1e5, log=True)] = Field(100, ge=0)
+        decay: float = Field(1, gt=0, le=1)
+        fisher_samples: int = Field(200, ge=1)
+
+    settings: Settings
+    citation = "Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks"
+
+    def plugins(self) -> list[EWCPlugin]:
+        plugin = ExampleFisher(self.settings.strength / 2, mode="online", decay_factor=self.settings.decay)
+        plugin.samples = self.settings.fisher_samples
+        return [plugin]

@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+import torch
+import transformers
+
+from clnlu_bench import IGNORE, ClnluError, EncoderSettings, Utterance
+from clnlu_bench.models.transformer import Transformer
+from clnlu_bench.training.labels import Labels
+
+SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
+FAMILIES = {
+    "bert": (transformers.BertConfig(vocab_size=200, **SMALL), True),
+    "roberta": (transformers.RobertaConfig(vocab_size=200, **SMALL), True),
+    "distilbert": (
+        transformers.DistilBertConfig(vocab_size=200, dim=32, n_layers=2, n_heads=4, hidden_dim=64),
+        True,
+    ),
+    "mpnet": (transformers.MPNetConfig(vocab_size=200, **SMALL), False),  # its relative positions span a row
+}
+
+
+def ragged(seed):
+    torch.manual_seed(seed)
+    return torch.randint(7, 200, (9, 13)) * (torch.arange(13) < torch.randint(1, 14, (9, 1)))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, tiny_bert, family):
+    config, packs = FAMILIES[family]
+    config.initializer_range = 0.3
+    shutil.copytree(tiny_bert, tmp_path, dirs_exist_ok=True)
+    stock = transformers.AutoModel.from_config(config).eval()
+    stock.save_pretrained(tmp_path)
+    ours = Transformer(EncoderSettings(name=str(tmp_path)), per_word=True).eval()
+    assert ours.pays_for_padding != packs
+    for seed in range(4):
+        x = ragged(seed)
+        expected = stock(input_ids=(x - 1).clamp(min=0), attention_mask=(x != 0).long())[0][x != 0]
+        actual, weights = ours(x)[x != 0], torch.randn_like(expected)
+        torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
+        (expected * weights).sum().backward()
+        (actual * weights).sum().backward()
+    for name, parameter in ours.network.named_parameters():
+        torch.testing.assert_close(parameter.grad, stock.get_parameter(name).grad, atol=1e-2, rtol=1e-3)
+
+
+def test_the_training_path_of_packed_attention_agrees_with_the_fused_one(tiny_bert):
+    encoder, x = Transformer(EncoderSettings(name=tiny_bert), per_word=False), ragged(0).clamp(max=60)
+    for module in encoder.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 1e-9
+    torch.testing.assert_close(encoder.train()(x), encoder.eval()(x))
+
+
+def test_the_pooler_is_applied_to_each_utterance(tiny_bert):
+    texts = ["add my alarm", "please cancel the wake up call for tomorrow"]
+    encoder = Transformer(EncoderSettings(name=tiny_bert, pooling="pooler"), per_word=False).eval()
+    batch = transformers.AutoTokenizer.from_pretrained(tiny_bert)(texts, padding=True, return_tensors="pt")
+    expected = transformers.AutoModel.from_pretrained(tiny_bert)(**batch).pooler_output
+    torch.testing.assert_close(encoder(encoder.tokenize(texts)), expected)
+
+
+def test_each_word_carries_one_tag_however_it_is_cut(tiny_bert):
+    encoder = Transformer(EncoderSettings(name=tiny_bert), per_word=True)
+    utterance = Utterance("", None, ("osloish", "\u200b", "room"), ("B-city", "O", "B-thing"))
+    examples = Labels("slots").encode(encoder, [utterance], 0)
+    assert examples.y.tolist() == [[IGNORE, 0, IGNORE, 1, 2, IGNORE]]  # [CLS] oslo ##ish [UNK] room [SEP]
+
+
+def test_an_overlong_utterance_is_refused_and_not_cut(tiny_bert):
+    encoder = Transformer(EncoderSettings(name=tiny_bert, max_length=8), per_word=False)
+    with pytest.raises(ClnluError, match=r"has 9 tokens.*encoder.max_length"):
+        encoder.tokenize(["room " * 7])

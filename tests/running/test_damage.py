@@ -1,0 +1,91 @@
+"""Nothing finished is lost, and nothing damaged is trusted."""
+
+import errno
+import os
+
+import pytest
+from cells import jobs_for, outcome, records_of, run_jobs, strategy_file
+
+import clnlu_bench
+from clnlu_bench import ClnluError, cache
+from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running import worker
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:-40])
+
+
+def flip_a_bit(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 64
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_a_bit])
+def test_a_damaged_stage_is_computed_again(tmp_path, empty_cache, caplog, damage):
+    (first,) = records_of(tmp_path / "a", "finetune")
+    (stage,) = empty_cache.rglob("*.stage")
+    damage(stage)
+    assert outcome(records_of(tmp_path / "b", "finetune")[0]) == outcome(first)
+    assert f"{stage} is damaged" in caplog.text
+
+
+def test_a_damaged_checkpoint_is_not_resumed_from(tmp_path, monkeypatch, caplog):
+    (unbroken,) = records_of(tmp_path / "a", "replay")
+    (job,) = jobs_for(tmp_path / "b", "replay")
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(worker, "make_record", None)
+        assert worker.run_job(job) is not None
+    truncate(job.work_file("checkpoint"))
+    assert outcome(run_jobs([job])[0]) == outcome(unbroken)
+    assert "checkpoint is damaged" in caplog.text
+
+
+def test_a_damaged_record_is_run_again(tmp_path):
+    (first,) = records_of(tmp_path, "finetune")
+    truncate(*tmp_path.glob("records/**/*.json"))
+    assert outcome(records_of(tmp_path, "finetune")[0]) == outcome(first)
+
+
+def test_a_full_disk_is_named_and_spares_what_is_finished(tmp_path, monkeypatch):
+    (first,) = records_of(tmp_path, "finetune")
+
+    def no_space(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.raises(ClnluError, match=r"Cannot write .*No space left on device"):
+        records_of(tmp_path, "replay")
+    assert RecordFolder(tmp_path).records() == [first]
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+def test_a_record_that_other_settings_replace_can_be_had_back(tmp_path):
+    (first,) = records_of(tmp_path, "finetune")
+    (second,) = records_of(tmp_path, "finetune", settings={"train.epochs": 1})
+    assert RecordFolder(tmp_path).records() == [second]
+    assert records_of(tmp_path, "finetune") == [first]  # times included, so it was not run again
+
+
+def test_a_non_finite_loss_is_a_clear_error(tmp_path):
+    path = strategy_file(tmp_path, "def before_backward(self, learner, **_):\n    learner.loss *= torch.inf")
+    with pytest.raises(ClnluError, match="The loss became inf in epoch 1"):
+        records_of(tmp_path, path)
+
+
+def test_a_strategys_own_bug_is_given_its_line(tmp_path):
+    with pytest.raises(ClnluError, match=r"ZeroDivisionError.*\(mine.py, line 6\)"):
+        records_of(tmp_path, strategy_file(tmp_path, "def fit(self, learner):\n    1 / 0"))
+
+
+def test_the_cache_drops_the_least_recently_used_and_clears(empty_cache):
+    for age, name in enumerate(["new", "middle", "old"]):
+        cache.write_sealed(path := cache.stage_folder() / f"{name}.stage", bytes(1000 - cache.SEAL_BYTES))
+        os.utime(path, (1e9 - age, 1e9 - age))
+    cache.trim(2500)
+    assert {path.stem for path in cache.stage_folder().iterdir()} == {"new", "middle"}
+    assert clnlu_bench.cache_info()["bytes"] == 2000
+    clnlu_bench.clear_cache()
+    assert clnlu_bench.cache_info()["stages"] == 0
