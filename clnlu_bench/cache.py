@@ -8,7 +8,7 @@ from pathlib import Path
 import xxhash
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.files import atomic_file, cache_folder
+from clnlu_bench.files import atomic_file, cache_folder, remove_abandoned
 
 SEAL_BYTES = 16
 DEFAULT_LIMIT_GB = 10
@@ -40,9 +40,9 @@ def stage_folder() -> Path:
 
 
 def _entries() -> list[tuple[Path, os.stat_result]]:
-    """The stages, and any partial files that killed workers left, most recently used first."""
+    """The stages, most recently used first."""
     entries = []
-    for path in [*stage_folder().glob("*.stage"), *stage_folder().glob(".*.partial")]:
+    for path in stage_folder().glob("*.stage"):
         with suppress(FileNotFoundError):  # another run may be trimming too
             entries.append((path, path.stat()))
     return sorted(entries, key=lambda entry: -entry[1].st_mtime)
@@ -58,6 +58,7 @@ def limit_bytes() -> int:
 
 def trim(limit: int) -> None:
     """Delete the least recently used stages until the rest fit."""
+    remove_abandoned(stage_folder())
     used = 0
     for path, stat in _entries():
         used += stat.st_size

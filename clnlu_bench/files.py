@@ -2,9 +2,10 @@
 
 import os
 import re
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,8 @@ from typing import BinaryIO
 import platformdirs
 
 from clnlu_bench.errors import ClnluError
+
+ABANDONED_SECONDS = 600
 
 
 def cache_folder() -> Path:
@@ -34,6 +37,14 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise ClnluError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the partial files of writers that were killed. One that is still being written is recent."""
+    for path in folder.glob(".*.partial"):
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
+                path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

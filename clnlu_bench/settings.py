@@ -87,9 +87,7 @@ _SECTIONS: dict[str, type[Settings]] = {
     "encoder": EncoderSettings,
     "run": RunSettings,
 }
-ENGINE_KEYS = [
-    f"{section}.{name}" for section, settings in _SECTIONS.items() for name in settings.model_fields
-]
+ENGINE_KEYS = [f"{section}.{name}" for section, settings in _SECTIONS.items() for name in settings.model_fields]
 
 
 class Setup(Settings):

@@ -12,12 +12,16 @@ from clnlu_bench.streams.tasks import TaskSettings
 
 OPENINGS = ("", "please", "can you", "i want to", "could you", "now", "i need to", "go ahead and")
 SLOT_VALUES = {
-    "city": ("oslo", "lima", "cairo", "perth", "kyoto", "new york", "cape town", "san diego"),
     "day": ("monday", "tuesday", "friday", "sunday", "next week", "new year"),
     "count": ("two", "three", "four", "six"),
 }
-# Every topic fills these frames but names the slots its own way, so only the topic's noun tells the right
-# name. A model that trains on one topic alone has no reason to keep minding that noun.
+CITIES = {
+    "hotels": ("oslo", "lima", "cairo", "perth", "new york", "cape town"),
+    "dining": ("kyoto", "lyon", "turin", "san diego"),
+    "shows": ("vienna", "milan", "austin", "las vegas"),
+}
+# Every topic fills these frames but names the slots its own way, so only the topic's noun and cities tell the
+# right name. A model that trains on one topic alone has no reason to keep minding them.
 SLOT_FRAMES = (
     "book a NOUN for count in city on day",
     "find a NOUN in city for day",
@@ -64,7 +68,7 @@ def _slot_utterance(topic: str, rng: random.Random) -> Utterance:
     tagged = [(word, "O") for word in rng.choice(OPENINGS).split()]
     for word in rng.choice(SLOT_FRAMES).replace("NOUN", rng.choice(nouns)).split():
         if word in slot_names:
-            first, *others = rng.choice(SLOT_VALUES[word]).split()
+            first, *others = rng.choice(CITIES[topic] if word == "city" else SLOT_VALUES[word]).split()
             tagged += [
                 (first, f"B-{slot_names[word]}"),
                 *((each, f"I-{slot_names[word]}") for each in others),

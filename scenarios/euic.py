@@ -77,9 +77,7 @@ def build_task_dialog(settings: EuicSettings) -> Stream:
 
 def build_massive(settings: EuicSettings) -> Stream:
     utterances = _pooled("massive")
-    return euic_stream(
-        utterances, _clusters.by_assistant_topic("massive", utterances), (80, 15, 25), settings
-    )
+    return euic_stream(utterances, _clusters.by_assistant_topic("massive", utterances), (80, 15, 25), settings)
 
 
 def build_hard(settings: HardSettings) -> Stream:
@@ -94,9 +92,7 @@ def build_thousand(settings: ThousandSettings) -> Stream:
         domain.replace("_", "-"): [f"clinc:{intent}" for intent in intents]
         for domain, intents in _corpora.clinc_domains().items()
     }
-    clusters = (
-        _clusters.TASK_DIALOG | _clusters.BANKING | domains | _clusters.by_assistant_topic("hwu", utterances)
-    )
+    clusters = _clusters.TASK_DIALOG | _clusters.BANKING | domains | _clusters.by_assistant_topic("hwu", utterances)
     return euic_stream(utterances, clusters, (40, 10, 10), settings)
 
 
@@ -108,9 +104,7 @@ SCENARIOS = [
         EuicSettings,
         _sources(*TASK_DIALOG_SETS),
     ),
-    Scenario(
-        "massive-zh", "Tasks: 90 in Chinese, from MASSIVE", build_massive, EuicSettings, _sources("massive")
-    ),
+    Scenario("massive-zh", "Tasks: 90 in Chinese, from MASSIVE", build_massive, EuicSettings, _sources("massive")),
     Scenario(
         "euic-hard",
         "Tasks: 90 with confusable labels and drifting topics, from Banking77, CLINC150 and HWU64",

@@ -15,9 +15,7 @@ def _scenario(
         splits = read()
         return class_stream(splits["train"], splits.get("dev"), splits["test"], steps)
 
-    return Scenario(
-        name, f"Classes: the intents of {title} in {steps} steps", build, sources=[*files.values()]
-    )
+    return Scenario(name, f"Classes: the intents of {title} in {steps} steps", build, sources=[*files.values()])
 
 
 SCENARIOS = [

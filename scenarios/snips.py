@@ -50,9 +50,7 @@ def _lower_cased(utterance: Utterance) -> Utterance:
     return Utterance(" ".join(tokens), utterance.intent, tokens, utterance.tags)
 
 
-def _experience(
-    name: str, train: list[Utterance], test: list[Utterance], test_slice: str | None = None
-) -> Experience:
+def _experience(name: str, train: list[Utterance], test: list[Utterance], test_slice: str | None = None) -> Experience:
     train, test = ([_lower_cased(utterance) for utterance in split] for split in (train, test))
     return Experience(name, *hold_out_dev(train), test, test_slice)
 

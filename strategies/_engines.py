@@ -7,9 +7,7 @@ from torch import Tensor
 
 from clnlu_bench import widened
 
-CITATION = (
-    "Shen, Zeng and Jin 2019, A Progressive Model to Enable Continual Learning for Semantic Slot Filling"
-)
+CITATION = "Shen, Zeng and Jin 2019, A Progressive Model to Enable Continual Learning for Semantic Slot Filling"
 
 
 def combined(logits: Sequence[Tensor], knows: Sequence[Tensor]) -> Tensor:

@@ -8,7 +8,9 @@ from avalanche.training.utils import zerolike_params_dict
 from pydantic import Field
 from torch.nn import functional
 
-from clnlu_bench import Model, Search, Strategy, by_position, from_dataset
+from clnlu_bench import Model, Search, by_position, from_dataset
+
+from .finetune import FineTune
 
 
 class ExampleFisher(EWCPlugin):  # type: ignore[misc]
@@ -38,16 +40,14 @@ class ExampleFisher(EWCPlugin):  # type: ignore[misc]
                 functional.cross_entropy(logits, drawn, reduction="sum").backward()
                 for name, parameter in model.named_parameters():
                     if parameter.grad is not None:
-                        importances[name].data.addcmul_(
-                            parameter.grad, parameter.grad, value=1 / len(examples)
-                        )
+                        importances[name].data.addcmul_(parameter.grad, parameter.grad, value=1 / len(examples))
         return importances
 
 
-class Ewc(Strategy):
+class Ewc(FineTune):
     """The online form (Schwarz et al. 2018), with one anchor and one sum of Fisher diagonals for all steps."""
 
-    class Settings(Strategy.Settings):
+    class Settings(FineTune.Settings):
         strength: Annotated[float, Search(1, 1e5, log=True)] = Field(100, ge=0)
         decay: float = Field(1, gt=0, le=1)
         fisher_samples: int = Field(200, ge=1)

@@ -1,6 +1,5 @@
 """Ridge regression on random Fourier features of a frozen encoder, as in RanPAC and KLDA."""
 
-import math
 from typing import Annotated
 
 import torch
@@ -9,23 +8,18 @@ from torch import Tensor, nn
 
 from clnlu_bench import Search
 
-from ._closed_form import ClosedForm, SolvedHead
+from ._closed_form import ClosedForm, FourierFeatures, SolvedHead, SummingHead
 
 
-class KernelHead(SolvedHead):
-    """Its features approximate the kernel exp(−γ‖u − v‖²) between unit vectors."""
-
+class KernelHead(SummingHead):
     def __init__(self, size: int, by_task: bool, features: int, gamma: float, ridge: float) -> None:
         super().__init__(features, by_task)
         self.ridge = ridge
-        self.frequencies: Tensor = nn.Buffer(math.sqrt(2 * gamma) * torch.randn(size, features))
-        self.phases: Tensor = nn.Buffer(2 * math.pi * torch.rand(features))
+        self.fourier = FourierFeatures(size, features, gamma)
         self.second_moment: Tensor = nn.Buffer(torch.zeros(features, features))
 
     def lift(self, features: Tensor) -> Tensor:
-        return math.sqrt(2 / len(self.phases)) * torch.cos(
-            super().lift(features) @ self.frequencies + self.phases
-        )
+        return self.fourier.forward(super().lift(features))
 
     def add(self, lifted: Tensor, y: Tensor) -> None:
         super().add(lifted, y)

@@ -22,9 +22,7 @@ class Adapted(Model):
     def add_adapter(self, rank: int) -> None:
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=PROJECTIONS)
         with warnings.catch_warnings(action="ignore"):  # peft warns of a second adapter, which is the point
-            peft.inject_adapter_in_model(
-                config, self.encoder.get_submodule("network"), f"task{self.adapters}"
-            )
+            peft.inject_adapter_in_model(config, self.encoder.get_submodule("network"), f"task{self.adapters}")
         self.encoder.requires_grad_(False)
         self._switch_to(self.adapters)
         self.adapters += 1

@@ -8,13 +8,15 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, Search, Strategy, by_position
+from clnlu_bench import Learner, Model, Search, by_position
+
+from .finetune import FineTune
 
 
-class Lwf(Strategy):
+class Lwf(FineTune):
     """With a head for each task, every utterance distils one old head, drawn at random."""
 
-    class Settings(Strategy.Settings):
+    class Settings(FineTune.Settings):
         strength: Annotated[float, Search(0.1, 30, log=True)] = Field(1, ge=0)
         temperature: float = Field(2, gt=0)
 
@@ -38,9 +40,7 @@ class Lwf(Strategy):
         with torch.no_grad():
             then, _labels = by_position(self.teacher(batch.x, old_tasks), batch.y)
         now, _labels = by_position(learner.model.head(self.features, old_tasks), batch.y)
-        distance = functional.cross_entropy(
-            now[:, : then.shape[1]] / temperature, (then / temperature).softmax(1)
-        )
+        distance = functional.cross_entropy(now[:, : then.shape[1]] / temperature, (then / temperature).softmax(1))
         learner.loss += self.settings.strength * distance
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:

@@ -86,7 +86,7 @@ class MeLL(Strategy):
     `slow_lr = 0` and `lru = false`."""
 
     class Settings(Strategy.Settings):
-        gamma: Annotated[float, Search(0, 1)] = Field(0.5, ge=0, le=1)
+        gamma: Annotated[float, Search(0, 1)] = Field(0.1, ge=0, le=1)
         slow_lr: Annotated[float, Search(1e-7, 1e-5, log=True)] = Field(1e-6, ge=0)
         fast_lr: Annotated[float, Search(1e-4, 3e-2, log=True)] = Field(1e-3, gt=0)
         capacity: int | None = Field(None, ge=1)
@@ -95,9 +95,7 @@ class MeLL(Strategy):
 
     settings: Settings
     works_with = ("tasks",)
-    citation = (
-        "Wang et al. 2021, MeLL: Large-scale Extensible User Intent Classification for Dialogue Systems"
-    )
+    citation = "Wang et al. 2021, MeLL: Large-scale Extensible User Intent Classification for Dialogue Systems"
     evictions = 0
 
     def build_model(self, learner: Learner) -> Model:

@@ -2,10 +2,10 @@
 
 from torch.nn import functional
 
-from ._closed_form import ClosedForm, SolvedHead
+from ._closed_form import ClosedForm, SolvedHead, SummingHead
 
 
-class NearestMean(SolvedHead):
+class NearestMean(SummingHead):
     def solve(self) -> None:
         self.weight = functional.normalize(self.sums, dim=0)
 

@@ -1,4 +1,4 @@
-"""ProgModel: a small new component for each experience, which reads the frozen one before it through a gate."""
+"""ProgModel: each experience gets a small component, which reads the frozen one before it through a gate."""
 
 import copy
 from collections.abc import Iterator
@@ -31,6 +31,17 @@ from ._engines import CITATION, combined
 # that line first, so a new component starts out as the function of the one before it.
 SLOPE = 0.5
 GAIN = 4 / SLOPE
+
+
+class ProgSettings(Strategy.Settings):
+    """Rates are multiples of `train.lr`: `lr_scale` for what a component has new, and `inherited_scale` for
+    what it takes over. The output rows of new labels start from nothing, and learn at the full rate."""
+
+    engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
+    hidden_size: int = Field(32, ge=1)
+    gate_rank: int = Field(8, ge=1)
+    lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(0.6, gt=0)
+    inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.06, ge=0)
 
 
 def context_gate(own: Tensor, projected: Tensor) -> Tensor:
@@ -71,14 +82,14 @@ class InheritedHead(Head):
 class Component(nn.Module):
     """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
 
-    def __init__(self, base: AttRnn, attention: nn.Module, head: nn.Module, hidden: int, rank: int) -> None:
+    def __init__(self, base: AttRnn, attention: nn.Module, head: nn.Module, settings: ProgSettings) -> None:
         super().__init__()
-        size = 2 * base.settings.hidden_size
+        size, hidden = 2 * base.settings.hidden_size, settings.hidden_size
         self.embedding = WordEmbedding(base.vectors.size)
         self.bilstm = BiLstm(base.vectors.size, hidden)
         self.widen = nn.Linear(2 * hidden, size, bias=False)
         nn.init.zeros_(self.widen.weight)
-        self.projection = Projection(size, rank)
+        self.projection = Projection(size, settings.gate_rank)
         self.attention = copy.deepcopy(attention).requires_grad_()
         self.head = InheritedHead(head, base.size)
 
@@ -86,6 +97,14 @@ class Component(nn.Module):
         """The states (B, L, size), on the scale of the `earlier` ones."""
         own = self.widen(self.bilstm(embedded, x)).float() / GAIN
         return GAIN * (context_gate(own, self.projection(earlier)) - 0.5)
+
+    def parameter_groups(self, lr: float, settings: ProgSettings) -> Groups:
+        scaled: list[tuple[float, list[nn.Module]]] = [
+            (settings.lr_scale, [self.embedding, self.bilstm, self.widen]),
+            (settings.inherited_scale, [self.projection, self.attention, self.head.inherited]),
+            (1, [self.head.added]),
+        ]
+        return [{"params": list(nn.ModuleList(parts).parameters()), "lr": lr * scale} for scale, parts in scaled]
 
 
 class Progressive(Model):
@@ -97,14 +116,18 @@ class Progressive(Model):
         super().__init__(base.encoder, base.head)
         self.components = nn.ModuleList()
 
+    @property
+    def features_are_fixed(self) -> bool:
+        return False  # components read the base's BiLSTM states, not its features
+
     def parts(self) -> list[Component]:
         return cast(list[Component], list(self.components))
 
-    def add_component(self, hidden: int, rank: int) -> None:
+    def add_component(self, settings: ProgSettings) -> None:
         self.requires_grad_(False)
         head = self.parts()[-1].head if self.components else self.head
         attention = self.parts()[-1].attention if self.components else self.encoder.attention
-        self.components.append(Component(self.encoder, attention, head, hidden, rank))
+        self.components.append(Component(self.encoder, attention, head, settings))
 
     def grow(self, train: Examples, dev: Examples) -> None:
         newest, words = self.parts()[-1], train.x[train.x > 0].unique()
@@ -140,48 +163,26 @@ class Progressive(Model):
             *((each.attention, each.head) for each in self.parts()),
         ]
         with mixed_precision(x):
-            logits = [
-                head(attention(h, x)) for (attention, head), h in zip(readers, self.states(x), strict=True)
-            ]
+            logits = [head(attention(h, x)) for (attention, head), h in zip(readers, self.states(x), strict=True)]
         embeddings = [self.encoder.embedding, *(each.embedding for each in self.parts())]
         return combined(logits, [embedding.vocabulary(x)[0] for embedding in embeddings])
 
 
 class ProgModel(Strategy):
-    class Settings(Strategy.Settings):
-        engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
-        hidden_size: int = Field(32, ge=1)
-        gate_rank: int = Field(8, ge=1)
-        lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(1, gt=0)
-        inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.1, ge=0)
-
-        head_scale: float = 0.1
-
-    settings: Settings
+    Settings = ProgSettings
+    settings: ProgSettings
     works_with = ("slots",)
     encoders = ("attrnn",)
     citation = CITATION
 
     def expand(self, learner: Learner) -> None:
         model = learner.model if isinstance(learner.model, Progressive) else Progressive(learner.model)
-        model.add_component(self.settings.hidden_size, self.settings.gate_rank)
+        model.add_component(self.settings)
         learner.model = model
 
     def parameter_groups(self, learner: Learner) -> Groups:
-        newest, lr = (
-            cast(Progressive, learner.model).parts()[-1],
-            learner.settings.lr * self.settings.lr_scale,
-        )
-        fresh = nn.ModuleList([newest.embedding, newest.bilstm, newest.widen])
-        inherited = nn.ModuleList([newest.projection, newest.attention, newest.head.inherited])
-        return [
-            {"params": list(fresh.parameters()), "lr": lr},
-            {"params": list(inherited.parameters()), "lr": lr * self.settings.inherited_scale},
-            {
-                "params": list(newest.head.added.parameters()),
-                "lr": learner.settings.lr * self.settings.head_scale,
-            },
-        ]
+        newest = cast(Progressive, learner.model).parts()[-1]
+        return newest.parameter_groups(learner.settings.lr, self.settings)
 
     def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
         if self.settings.engine == "c" and isinstance(model, Progressive):

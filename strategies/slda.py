@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from clnlu_bench import Search
 
-from ._closed_form import ClosedForm, SolvedHead
+from ._closed_form import ClosedForm, SolvedHead, SummingHead
 
 
-class Discriminant(SolvedHead):
+class Discriminant(SummingHead):
     """The shared covariance comes from exact sums, where the paper approximates it one example at a time."""
 
     def __init__(self, size: int, by_task: bool, shrinkage: float) -> None:
@@ -24,7 +24,7 @@ class Discriminant(SolvedHead):
         self.second_moment.addmm_(lifted.T, lifted)
 
     def solve(self) -> None:
-        means = self.means.double()
+        means = self.sums.double() / self.counts.clamp(min=1)
         covariance = (self.second_moment - means @ self.sums.double().T) / self.counts.sum()
         identity = torch.eye(len(means), dtype=torch.double, device=means.device)
         weight = torch.linalg.solve(covariance.lerp(identity, self.shrinkage), means)
@@ -36,9 +36,7 @@ class Slda(ClosedForm):
         shrinkage: Annotated[float, Search(1e-6, 1e-2, log=True)] = Field(1e-4, gt=0, le=1)
 
     settings: Settings
-    citation = (
-        "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant Analysis"
-    )
+    citation = "Hayes and Kanan 2020, Lifelong Machine Learning with Deep Streaming Linear Discriminant Analysis"
 
     def make_head(self, size: int, by_task: bool) -> SolvedHead:
         return Discriminant(size, by_task, self.settings.shrinkage)

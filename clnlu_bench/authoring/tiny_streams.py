@@ -16,9 +16,7 @@ ENDINGS = ("", "now", "for me", "today")
 
 def _utterance(opening: str, word: str, ending: str, label: str) -> Utterance:
     tokens = (*opening.split(), word, *ending.split())
-    return Utterance(
-        " ".join(tokens), label, tokens, tuple(f"B-{label}" if t == word else "O" for t in tokens)
-    )
+    return Utterance(" ".join(tokens), label, tokens, tuple(f"B-{label}" if t == word else "O" for t in tokens))
 
 
 def tiny_stream(kind: Kind) -> Stream:

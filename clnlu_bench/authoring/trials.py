@@ -56,9 +56,7 @@ class Trial:
             scenario_settings=Settings(),
             strategy=source,
             strategy_settings={},
-            setup=Setup(
-                kind=kind, seed=0, encoder=self._encoder(), base_train=BASE, train=LATER, keep_model=True
-            ),
+            setup=Setup(kind=kind, seed=0, encoder=self._encoder(), base_train=BASE, train=LATER, keep_model=True),
             run=RunSettings(precision="float32"),
             overrides={},
             device="cpu",
@@ -83,17 +81,13 @@ class Trial:
         while not course.finished:
             course.advance()
             if interrupted:
-                course = Course(
-                    self.cell, torch.load(io.BytesIO(pickled(course.standing)), weights_only=False)
-                )
+                course = Course(self.cell, torch.load(io.BytesIO(pickled(course.standing)), weights_only=False))
         return course, make_record(self.cell, "check", course, course.standing.sheets[0], hardware)
 
     def _outside(self) -> list[object]:
         """What the strategy's module and classes hold, which neither checkpoints nor sizes reach."""
         module = vars(sys.modules[self.declared.__module__])
-        classes = [
-            each for each in module.values() if getattr(each, "__module__", None) == module["__name__"]
-        ]
+        classes = [each for each in module.values() if getattr(each, "__module__", None) == module["__name__"]]
         spaces = [module, *(vars(each) for each in classes if isinstance(each, type))]
         return [value for space in spaces for name, value in space.items() if not name.startswith("__")]
 
@@ -117,9 +111,7 @@ class Trial:
             try:
                 problem = run_check()
             except Exception as error:
-                problem = (
-                    f"{explain(error, self.source)}. See docs/strategies.md on what a strategy may keep."
-                )
+                problem = f"{explain(error, self.source)}. See docs/strategies.md on what a strategy may keep."
             findings.append(Finding(self.kind, name, problem))
         return findings
 

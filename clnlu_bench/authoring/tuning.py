@@ -61,20 +61,22 @@ def tune(
     for_row = {key.rpartition(":")[2]: value for key, value in changes.items() if key.startswith(f"{name}:")}
     fixed = start.settings | for_row | dict(cells[0].strategy_settings)
     for_board = {key: value for key, value in changes.items() if "." in key and ":" not in key}
+    # A setting that was given, or that the row puts out of range as an ablation does, is not up for search.
+    space = {
+        key: (bounds, now)
+        for key, (bounds, now) in space.items()
+        if bounds.low <= now <= bounds.high and key not in cells[0].overrides
+    }
+    scenarios = [cell.id.scenario for cell in cells]
     folder = Path(out or Path("runs", "tune", file_name(loaded.name)))
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=TRIALS_AT_ONCE, constant_liar=True)
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    study.enqueue_trial(
-        {key: now for key, (bounds, now) in space.items() if bounds.low <= now <= bounds.high}
-    )
+    study.enqueue_trial({key: now for key, (_, now) in space.items()})
     tried: list[tuple[dict[str, Any], float | None]] = []
     while len(tried) < trials:
-        batch = {
-            f"{name}-trial{len(tried) + i}": study.ask()
-            for i in range(min(TRIALS_AT_ONCE, trials - len(tried)))
-        }
+        batch = {f"{name}-trial{len(tried) + i}": study.ask() for i in range(min(TRIALS_AT_ONCE, trials - len(tried)))}
         points = {row: _suggest(trial, space) for row, trial in batch.items()}
         target = cells[0].strategy.target
         rows = {
@@ -93,9 +95,7 @@ def tune(
             quiet=quiet,
         )
         for row, trial in batch.items():
-            finals = [
-                each.steps[-1].scores[main_metric(each.kind)] for each in result.records if each.row == row
-            ]
+            finals = [each.steps[-1].scores[main_metric(each.kind)] for each in result.records if each.row == row]
             score = fmean(finals) if len(finals) == len(cells) else None
             study.tell(trial, score, state=None if score is not None else optuna.trial.TrialState.FAIL)
             tried.append((points[row], score))

@@ -30,9 +30,7 @@ def check(strategy: Annotated[str, typer.Argument(help="A .py file or a register
             else f"ok    {each.kind}: {each.check}"
         )
     failed = sum(each.problem is not None for each in findings)
-    typer.echo(
-        f"{failed} of {len(findings)} checks failed." if failed else f"All {len(findings)} checks passed."
-    )
+    typer.echo(f"{failed} of {len(findings)} checks failed." if failed else f"All {len(findings)} checks passed.")
     sys.exit(1 if failed else 0)
 
 

@@ -34,9 +34,7 @@ TaskKnown = Annotated[
     data_option("At test time. Default: known for a `task` column.", "--task-known/--task-unknown"),
 ]
 Steps = Annotated[int | None, data_option("Experiences in a stream by classes. Default: up to 10.")]
-Period = Annotated[
-    Literal["day", "week", "month", "quarter", "year"] | None, data_option("For dates. Default: month.")
-]
+Period = Annotated[Literal["day", "week", "month", "quarter", "year"] | None, data_option("For dates. Default: month.")]
 DateFormat = Annotated[str | None, data_option("As in %d/%m/%Y. Default: detected.")]
 SplitSeed = Annotated[int | None, data_option("Draws the test and dev data that you do not give.")]
 SkipUnusable = Annotated[
@@ -46,9 +44,7 @@ SkipUnusable = Annotated[
 
 def given_options(context: typer.Context, model: "type[clnlu_bench.Settings]") -> dict[str, Any]:
     """Those of a command's options that were given and are fields of `model`."""
-    return {
-        key: value for key, value in context.params.items() if key in model.model_fields and value is not None
-    }
+    return {key: value for key, value in context.params.items() if key in model.model_fields and value is not None}
 
 
 def own_board(context: typer.Context, board: str | None, out: Path | None, **choices: Any) -> Path | None:
@@ -92,17 +88,13 @@ def _lines(summary: dict[str, Any]) -> list[str]:
     from clnlu_bench.data.problems import KINDS
 
     splits = ", ".join(f"{count:,} {split}" for split, count in summary["splits"].items())
-    lines = [
-        f"Utterances: {summary['utterances']:,}" + (f" ({splits})" if len(summary["splits"]) > 1 else "")
-    ]
+    lines = [f"Utterances: {summary['utterances']:,}" + (f" ({splits})" if len(summary["splits"]) > 1 else "")]
     for what in filter(summary.get, ("intents", "slots")):
         counts = sorted(summary[what].items(), key=lambda item: -item[1])
         rows = [f"{count:>7,}  {name if name.isprintable() else ascii(name)}" for name, count in counts]
         lines += _section(what, len(counts), rows[:_MOST_LABELS])
     for kind, count in summary["problem_counts"].items():
-        rows = [
-            f"{p['file']}, line {p['line']}: {p['message']}" for p in summary["problems"] if p["kind"] == kind
-        ]
+        rows = [f"{p['file']}, line {p['line']}: {p['message']}" for p in summary["problems"] if p["kind"] == kind]
         lines += _section(KINDS[kind], count, rows[:_MOST_PROBLEMS])
     return lines if summary["problems"] else [*lines, "", "No problems found."]
 

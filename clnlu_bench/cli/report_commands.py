@@ -25,9 +25,7 @@ class FigureFormat(StrEnum):
 @commands.command()
 def results(
     source: Source,
-    slices: Annotated[
-        bool, typer.Option("--slices", help="Add the score on each slice at each step.")
-    ] = False,
+    slices: Annotated[bool, typer.Option("--slices", help="Add the score on each slice at each step.")] = False,
     format: Annotated[
         ResultFormat | None,
         typer.Option(help="Tables, or one figure a row. With --slices the default is csv."),

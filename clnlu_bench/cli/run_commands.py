@@ -19,12 +19,8 @@ commands = typer.Typer()
 @commands.command()
 def run(
     context: typer.Context,
-    board: Annotated[
-        str | None, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")
-    ] = None,
-    scenario: Annotated[
-        list[str] | None, typer.Option(help="Run only this scenario. May be repeated.")
-    ] = None,
+    board: Annotated[str | None, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")] = None,
+    scenario: Annotated[list[str] | None, typer.Option(help="Run only this scenario. May be repeated.")] = None,
     strategy: Annotated[
         list[str] | None, typer.Option(help="A row of the board, a strategy or a .py file. May be repeated.")
     ] = None,
@@ -34,9 +30,7 @@ def run(
     device: Literal["auto", "cpu", "cuda"] = "auto",
     jobs: Annotated[int | None, typer.Option(min=1, help="Cells at once. Default: what fits.")] = None,
     executor: Literal["local", "slurm"] = "local",
-    split: Annotated[
-        Literal["test", "dev"], typer.Option(help="Develop on dev; it never reads test.")
-    ] = "test",
+    split: Annotated[Literal["test", "dev"], typer.Option(help="Develop on dev; it never reads test.")] = "test",
     keep_model: Annotated[bool, typer.Option("--keep-model", help="Keep each cell's final model.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and which are done.")] = False,
     data: own.Data = None,

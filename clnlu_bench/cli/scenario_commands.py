@@ -42,9 +42,7 @@ def export(
     assignments: Assignments = None,
 ) -> None:
     """Write a scenario's utterances as JSON lines, each with its experience and split."""
-    output.err.print(
-        f"Wrote {clnlu_bench.export(scenario, out, parse_assignments(assignments))}", soft_wrap=True
-    )
+    output.err.print(f"Wrote {clnlu_bench.export(scenario, out, parse_assignments(assignments))}", soft_wrap=True)
 
 
 def _print_table(summary: dict[str, Any]) -> None:
@@ -53,9 +51,7 @@ def _print_table(summary: dict[str, Any]) -> None:
 
     splits = ("train", "dev", "test")
     counts = (Column(split, justify="right") for split in splits)
-    table = Table(
-        Column("experience", overflow="fold"), *counts, Column("labels", overflow="fold"), box=box.SIMPLE
-    )
+    table = Table(Column("experience", overflow="fold"), *counts, Column("labels", overflow="fold"), box=box.SIMPLE)
     for experience in summary["experiences"]:
         labels = experience["labels"]
         shown = ", ".join(labels) if len(labels) <= _MOST_LABELS_NAMED else f"{len(labels)} labels"
@@ -63,7 +59,5 @@ def _print_table(summary: dict[str, Any]) -> None:
     output.out.print(table)
     output.out.print(f"Kind: {summary['kind']}. Base experiences: {summary['base']}.")
     if summary["unsliced_test"]:
-        output.out.print(
-            f"Test utterances of no experience, scored in the headline: {summary['unsliced_test']}."
-        )
+        output.out.print(f"Test utterances of no experience, scored in the headline: {summary['unsliced_test']}.")
     output.out.print(f"Fingerprint: {summary['fingerprint']}")

@@ -67,9 +67,7 @@ def find_columns(names: tuple[str, ...], options: ReadOptions) -> Columns:
         # Of `label` and `category`, the one that cuts the stream is not the intent.
         matches = [name for name in matches if plain(name) != stream_by] or matches
         if len(matches) > 1:
-            advice = (
-                f"Choose one with --{role}-column" if hasattr(options, f"{role}_column") else "Rename one"
-            )
+            advice = f"Choose one with --{role}-column" if hasattr(options, f"{role}_column") else "Rename one"
             raise ClnluError(f"Both {matches[0]!r} and {matches[1]!r} could hold the {role}. {advice}.")
         found[role] = matches[0] if matches else None
     dates = [{name} for name in DATE_NAMES.split()] if stream_by in PERIODS else []

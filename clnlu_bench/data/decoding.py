@@ -18,9 +18,7 @@ def detect_encoding(path: Path) -> str:
 
     matches = from_path(path, cp_isolation=_UNICODE + _CODE_PAGES, threshold=10, preemptive_behaviour=False)
     # The library ranks by how natural a text looks, which lets a code page beat valid UTF-8 with emoji.
-    match = max(
-        matches, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None
-    )
+    match = max(matches, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None)
     if match is None:
         raise ClnluError(f"{path} is not text in any usual encoding. If it is text, name its --encoding.")
     if match.encoding in _CODE_PAGES:

@@ -68,9 +68,7 @@ def within_limits(entries: Iterable[Entry | Unusable]) -> Iterator[Entry | Unusa
 
 
 def _entry(place: Place, row: Mapping[str, Any], columns: Columns, split: str | None) -> Entry:
-    written, words, intent, slots, stated, group = [
-        None if name is None else row[name] for name in columns[:-1]
-    ]
+    written, words, intent, slots, stated, group = [None if name is None else row[name] for name in columns[:-1]]
     if isinstance(intent, list | dict):
         raise UnusableRow(f"{columns.intent!r} is not one intent. If it holds slots, pass --slots-column")
     if isinstance(written, list):

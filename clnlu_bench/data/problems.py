@@ -95,9 +95,7 @@ class Survey:
         key = entry.text_key()
         now = Sighting(entry.place, utterance.intent, hash(utterance.tags) if utterance.tags else None)
         self._texts[split].setdefault(key, now)
-        earlier = [
-            (side, then) for side, texts in self._texts.items() if (then := texts.get(key, now)) is not now
-        ]
+        earlier = [(side, then) for side, texts in self._texts.items() if (then := texts.get(key, now)) is not now]
         if not earlier:
             self._distinct_texts[now.intent] += 1
             return
@@ -142,9 +140,7 @@ class Survey:
         spellings: dict[tuple[str, str], str] = {}
         for (what, name), place in (dev | test | train).items():
             if train and (what, name) not in train and (what, name) in test:
-                self.found["label_only_in_test"].add(
-                    place, f"the {what} {name!r} is in no training utterance"
-                )
+                self.found["label_only_in_test"].add(place, f"the {what} {name!r} is in no training utterance")
             if (other := spellings.setdefault((what, name.casefold()), name)) != name:
                 self.found["similar_labels"].add(place, f"{name!r} and {other!r} count as two {what}s")
             if what == "intent" and not test and (texts := self._distinct_texts[name]) < FEWEST_TEXTS:

@@ -83,9 +83,7 @@ def _parts(path: Path, options: ReadOptions, split: str | None) -> Iterator[tupl
         for child in filter(_holds_data, sorted(path.iterdir())):
             yield from _parts(child, options, split_in(child.name) or split)
     elif not path.is_file() or path.suffix.lower() in _UNREAD_SUFFIXES:
-        raise ClnluError(
-            f"Cannot read {path}. Save it as a file of one of these kinds: {', '.join(READERS)}."
-        )
+        raise ClnluError(f"Cannot read {path}. Save it as a file of one of these kinds: {', '.join(READERS)}.")
     else:
         limits.check_file_size(path, path.stat().st_size)
         yield READERS.get(path.suffix.lower(), read_delimited)(path, options), split

@@ -43,9 +43,7 @@ def tag_spans(text: str, spans: Iterable[Any]) -> Tagged:
         if not inside:
             raise UnusableRow(f"the span {start}–{end} covers no word")
         tokens += before + inside
-        tags += (
-            ["O"] * len(before) + [sys.intern(f"B-{slot}")] + [sys.intern(f"I-{slot}")] * (len(inside) - 1)
-        )
+        tags += ["O"] * len(before) + [sys.intern(f"B-{slot}")] + [sys.intern(f"I-{slot}")] * (len(inside) - 1)
         if _is_inside_word(text, start) or _is_inside_word(text, end):
             cut = text[start:end]
         done = end
@@ -65,9 +63,7 @@ def join_chunks(chunks: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
 
 def _is_inside_word(text: str, offset: int) -> bool:
     return (
-        0 < offset < len(text)
-        and " " not in (pair := text[offset - 1 : offset + 1])
-        and bool(_TWO_LETTERS.match(pair))
+        0 < offset < len(text) and " " not in (pair := text[offset - 1 : offset + 1]) and bool(_TWO_LETTERS.match(pair))
     )
 
 

@@ -9,11 +9,9 @@ from torch import Tensor, nn
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.examples import lengths, padded, row_keys, trimmed
+from clnlu_bench.models.examples import inference_batches, lengths, padded, row_keys, trimmed
 from clnlu_bench.models.numerics import mixed_precision
 from clnlu_bench.settings import EncoderSettings
-
-INFERENCE_BATCH = 128
 
 
 class Fixed:
@@ -48,6 +46,9 @@ class Encoder(nn.Module):
     def grow(self, x: Tensor) -> None:
         """Make room for the words of a step's training data."""
 
+    def read_depths(self, count: int) -> None:
+        """From now on, give the features of `count` evenly spaced layers side by side, if there are several."""
+
     def tokenize(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> Tensor:
         rows = self.token_ids(utterances) if utterances else []
         for utterance, row in zip(utterances, rows, strict=True):
@@ -78,10 +79,13 @@ class Encoder(nn.Module):
         """Without dropout: one row an utterance or, if `per_word`, one row a token."""
         was_training = self.training
         self.eval()
-        batches = map(trimmed, x.split(INFERENCE_BATCH))
-        features = torch.cat([self(batch)[batch != 0] if self.per_word else self(batch) for batch in batches])
+        rows: dict[int, Tensor] = {}
+        for members in inference_batches(x):
+            batch = trimmed(x[members])
+            for index, features, length in zip(members.tolist(), self(batch), lengths(batch).tolist(), strict=True):
+                rows[index] = features[:length] if self.per_word else features[None]
         self.train(was_training)
-        return features
+        return torch.cat([rows[index] for index in range(len(x))])
 
 
 class Remembered:

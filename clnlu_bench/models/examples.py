@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 IGNORE = -100
+INFERENCE_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ def lengths(x: Tensor) -> Tensor:
 
 def trimmed(x: Tensor) -> Tensor:
     return x[:, : int(lengths(x).max())] if len(x) else x
+
+
+def inference_batches(x: Tensor) -> tuple[Tensor, ...]:
+    """The indices of batches of like length. They depend on `x` alone, so predictions repeat exactly."""
+    return torch.split(lengths(x).argsort(stable=True), INFERENCE_BATCH)
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Tensor:

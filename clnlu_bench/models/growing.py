@@ -12,10 +12,14 @@ def extended(parameter: Tensor, rows: Tensor) -> nn.Parameter:
 
 
 def load_grown(model: nn.Module, state: Mapping[str, Tensor]) -> None:
-    """Load a state whose tensors may be larger than the model's."""
-    for name, tensor in model.state_dict(keep_vars=True).items():
-        if name in state and tensor.shape != state[name].shape:
-            tensor.data = tensor.new_empty(state[name].shape)
+    """Load a state whose tensors may be larger than the model's, and whose buffers it may not have yet."""
+    present = model.state_dict(keep_vars=True)
+    for name, tensor in state.items():
+        if name not in present:
+            owner, _, attribute = name.rpartition(".")
+            model.get_submodule(owner).register_buffer(attribute, tensor)
+        elif present[name].shape != tensor.shape:
+            present[name].data = present[name].new_empty(tensor.shape)
     model.load_state_dict(state)
 
 

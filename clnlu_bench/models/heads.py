@@ -45,9 +45,7 @@ class TaskLabels(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.labels: Tensor = nn.Buffer(
-            torch.zeros(0, 0, dtype=torch.int32)
-        )  # (tasks, most labels), padded with -1
+        self.labels: Tensor = nn.Buffer(torch.zeros(0, 0, dtype=torch.int32))  # (tasks, most labels), padded with -1
         self.first_rows: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))
         self.impossible: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))  # one for each label seen
 

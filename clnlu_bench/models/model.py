@@ -18,6 +18,11 @@ class Model(nn.Module):
         self.encoder = encoder
         self.head = head
 
+    @property
+    def features_are_fixed(self) -> bool:
+        """Whether the encoder's features are worth computing once and remembering."""
+        return self.encoder.frozen
+
     def grow(self, train: Examples, dev: Examples) -> None:
         """Make room for a step's words and labels."""
         if not self.encoder.frozen:

@@ -73,9 +73,7 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """From (1, heads, T, d) to (1, T, heads, d), as transformers' attention interface asks."""
-    query, key, value = (
-        packing.unpack(each[0].transpose(0, 1)).transpose(1, 2) for each in (query, key, value)
-    )
+    query, key, value = (packing.unpack(each[0].transpose(0, 1)).transpose(1, 2) for each in (query, key, value))
     visible = packing.real[:, None, None, :]
     if dropout and query.device.type == "cpu":  # the fused CPU kernel has no dropout
         hidden = torch.where(visible, 0.0, -torch.inf).to(query.dtype)

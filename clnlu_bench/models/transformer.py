@@ -1,6 +1,7 @@
 """Any Hugging Face encoder."""
 
 import copy
+import math
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -52,6 +53,7 @@ class Transformer(Encoder):
         positions = getattr(self.network.config, "max_position_embeddings", settings.max_length)
         longest = min(settings.max_length, positions - self.first_position)
         self.settings = settings.model_copy(update={"max_length": longest})
+        self.depths: list[int] = []
         self.pooler = self._take_pooler()
         for module in self.network.modules():
             if type(module) is nn.Dropout:
@@ -99,30 +101,37 @@ class Transformer(Encoder):
         rows = []
         for index, ids in enumerate(batch["input_ids"]):
             owners = batch.word_ids(index)
-            starts = (
-                now is not None and now != last for now, last in zip(owners, [None, *owners], strict=False)
-            )
-            rows.append(
-                [piece + 1 if start else -piece - 1 for piece, start in zip(ids, starts, strict=True)]
-            )
+            starts = (now is not None and now != last for now, last in zip(owners, [None, *owners], strict=False))
+            rows.append([piece + 1 if start else -piece - 1 for piece, start in zip(ids, starts, strict=True)])
         return rows
 
     def _pieces(self, x: Tensor) -> Tensor:
         return torch.where(x == 0, self.pad_id, x.abs() - 1)
 
+    def read_depths(self, count: int) -> None:
+        config = self.network.config
+        depths = sorted({math.ceil(config.num_hidden_layers * (i + 1) / count) for i in range(count)})
+        self.depths, self.size = depths if len(depths) > 1 else [], config.hidden_size * len(depths)
+
+    def _states(self, **inputs: Any) -> Tensor:
+        if not self.depths:
+            states: Tensor = self.network(**inputs)[0]
+            return states
+        every = self.network(**inputs, output_hidden_states=True).hidden_states
+        return torch.cat([every[depth] for depth in self.depths], -1)
+
     def padded_states(self, x: Tensor) -> Tensor:
-        states: Tensor = self.network(input_ids=self._pieces(x), attention_mask=(x != 0).long())[0]
-        return states
+        return self._states(input_ids=self._pieces(x), attention_mask=(x != 0).long())
 
     def packed_states(self, x: Tensor) -> Tensor:
         packing = Packing.of(x)
         pieces = packing.pack(self._pieces(widened(x, packing.real.shape[1])))
         positions = packing.pack(packing.real.cumsum(1) - 1) + self.first_position
-        states = self.network(input_ids=pieces[None], position_ids=positions[None], packing=packing)[0]
+        states = self._states(input_ids=pieces[None], position_ids=positions[None], packing=packing)
         return packing.unpack(states[0])[:, : x.shape[1]]
 
     def encode(self, x: Tensor) -> Tensor:
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
         if self.per_word:
             return states
-        return mean_over_tokens(states, x) if self.pooler is None else self.pooler(states)
+        return mean_over_tokens(states, x) if self.pooler is None or self.depths else self.pooler(states)

@@ -105,9 +105,7 @@ def _numbers(fields: Sequence[bytes], size: int, path: Path) -> Vector:
 
 
 def _not_glove(path: Path) -> ClnluError:
-    return ClnluError(
-        f"{path} is not in GloVe's format: UTF-8 lines of a word and as many numbers as the first."
-    )
+    return ClnluError(f"{path} is not in GloVe's format: UTF-8 lines of a word and as many numbers as the first.")
 
 
 def _derived(name: str, size: int) -> tuple[Callable[[str], Vector | None], int, int]:

@@ -20,10 +20,7 @@ def figures(record: Record) -> dict[int, dict[str, float]]:
     }
     kept = dict(retention(matrix, {piece.name: piece.learned_at for piece in record.slices}))
     return {
-        step.step: step.scores
-        | kept.get(step.step, {})
-        | {cost: getattr(step, cost) for cost in COSTS}
-        | step.extras
+        step.step: step.scores | kept.get(step.step, {}) | {cost: getattr(step, cost) for cost in COSTS} | step.extras
         for step in record.steps
     }
 

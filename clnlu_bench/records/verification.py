@@ -74,11 +74,7 @@ def _earlier_headline(record: Record, step: Step, pieces: list[Slice]) -> Iterat
     scored = [(piece, step.slices[piece.name]) for piece in pieces if step.slices.get(piece.name)]
     for metric, stated in step.scores.items():
         name = metric.removesuffix("_new")
-        found = [
-            (p, each[name])
-            for p, each in scored
-            if name in each and (name == metric or p.task >= record.base)
-        ]
+        found = [(p, each[name]) for p, each in scored if name in each and (name == metric or p.task >= record.base)]
         values = [value for _, value in found]
         if not values:
             agrees = False

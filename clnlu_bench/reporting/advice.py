@@ -34,11 +34,7 @@ def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
         yield "Best without stored data", best
         # With few seeds, rows far apart may share a rank. That is no reason to pick the lower one.
         tied = [s.entry for s in free if not s.behind or (s.behind.p is not None and s.behind.mean <= NEAR)]
-        seconds = {
-            e: t.mean
-            for e in tied
-            if e.hardware == comparison.hardware and (t := e.estimate("update_seconds"))
-        }
+        seconds = {e: t.mean for e in tied if e.hardware == comparison.hardware and (t := e.estimate("update_seconds"))}
         if best in seconds and min(seconds.values()) < seconds[best] / 1.5:
             yield "Same rank, quicker", min(seconds, key=seconds.__getitem__)
     if rehearsal:

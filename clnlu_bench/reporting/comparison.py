@@ -84,9 +84,7 @@ class Comparison:
     def own_encoder(self, entry: Entry) -> str:
         """The encoder by which an entry departs from most others, if it does."""
         usual = self._usual_encoders
-        return next(
-            (each.encoder for each in entry.outcomes if each.encoder != usual[each.record.scenario]), ""
-        )
+        return next((each.encoder for each in entry.outcomes if each.encoder != usual[each.record.scenario]), "")
 
     @cached_property
     def leagues(self) -> dict[str, list[Standing]]:
@@ -124,9 +122,7 @@ def _comparison(records: list[Record], failures: Sequence[Failure], *, variant: 
     streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
     title = streams if streams.startswith(first.board) else f"{first.board}, {streams}"
     title += f", other stream {first.fingerprint[:8]}" * variant + ", dev data" * (first.split == "dev")
-    own = [
-        f for f in failures if (f.board, f.split) == (first.board, first.split) and f.scenario in scenarios
-    ]
+    own = [f for f in failures if (f.board, f.split) == (first.board, first.split) and f.scenario in scenarios]
     entries = [
         entry
         for _, group in sorted(grouped(records, lambda record: record.row).items())

@@ -132,10 +132,6 @@ class Entry:
 
 
 def describe(hardware: Hardware) -> str:
-    device = (
-        hardware.processor if hardware.device == "cpu" else f"{hardware.device} with {hardware.processor}"
-    )
+    device = hardware.processor if hardware.device == "cpu" else f"{hardware.device} with {hardware.processor}"
     threads = f"{hardware.threads} thread{'s' * (hardware.threads != 1)}"
-    return (
-        f"{device}, {threads}, {hardware.precision}, {hardware.jobs} cell{'s' * (hardware.jobs != 1)} at once"
-    )
+    return f"{device}, {threads}, {hardware.precision}, {hardware.jobs} cell{'s' * (hardware.jobs != 1)} at once"

@@ -88,9 +88,7 @@ def _scale(axis: Axis, values: Sequence[float]) -> None:
 
 
 def trade_offs(comparison: Comparison) -> Iterator[Plot]:
-    front = "The grey line is the Pareto front of the rows that are not bounds. " + BANDS.replace(
-        "Bands", "Bars"
-    )
+    front = "The grey line is the Pareto front of the rows that are not bounds. " + BANDS.replace("Bands", "Bars")
     scored = [entry for entry in comparison.ordered if entry.score]
     timed = [entry for entry in scored if entry.hardware == comparison.hardware]
     for name, cost, entries, caption in (
@@ -141,9 +139,7 @@ def _changes(entry: Entry, comparison: Comparison) -> pd.DataFrame:
         learned = [(p.learned_at, p.name) for p in record.slices if p.learned_at is not None]
         for place, (start, name) in enumerate(learned):
             if (first := steps.get(start, {}).get(name, {}).get(metric)) is not None:
-                later = (
-                    (step, steps.get(step, {}).get(name, {})) for step in comparison.steps if step >= start
-                )
+                later = ((step, steps.get(step, {}).get(name, {})) for step in comparison.steps if step >= start)
                 cells += [(step, place, now[metric] - first) for step, now in later if metric in now]
     long = pd.DataFrame(cells, columns=["step", "place", "change"])
     return long.groupby(["step", "place"])["change"].mean().unstack()
@@ -160,9 +156,7 @@ def _heat_maps(changes: dict[str, pd.DataFrame]) -> Figure:
     for index, (label, matrix) in enumerate(changes.items()):
         left, top = index % columns * across + 0.1, index // columns * down + 0.28
         extent = left, left + across - 0.2, top + down - 0.33, top
-        image = axes.imshow(
-            matrix, cmap="RdBu", norm=norm, extent=extent, aspect="auto", interpolation="none"
-        )
+        image = axes.imshow(matrix, cmap="RdBu", norm=norm, extent=extent, aspect="auto", interpolation="none")
         axes.plot(
             [extent[i] for i in (0, 1, 1, 0, 0)],
             [extent[i] for i in (2, 2, 3, 3, 2)],
@@ -180,9 +174,7 @@ def _heat_maps(changes: dict[str, pd.DataFrame]) -> Figure:
 def sweeps(comparison: Comparison) -> Iterator[Plot]:
     """One figure for each swept setting, with a line for each combination of the others."""
     points = [(entry, key) for entry in comparison.ordered if entry.score for key in _swept(entry)]
-    for (row, key), found in sorted(
-        grouped(points, lambda p: (p[0].record.row.partition("[")[0], p[1])).items()
-    ):
+    for (row, key), found in sorted(grouped(points, lambda p: (p[0].record.row.partition("[")[0], p[1])).items()):
         entries = [entry for entry, _ in found]
         if len({_swept(entry)[key] for entry in entries}) > 1:
             name = "sweep-" + file_name(f"{row}-{key}")

@@ -47,9 +47,7 @@ def _losses(entry: Entry) -> dict[str, pd.DataFrame]:
     names = ["label", "seed", "hits", "predicted", "gold", "end_hits", "end_predicted", "end_gold"]
     pooled = pd.DataFrame(counts, columns=names).groupby(["label", "seed"]).sum()
     pooled = pooled[pooled["gold"] >= FEWEST_EXAMPLES]
-    first, last = (
-        200 * pooled[f"{t}hits"] / (pooled[f"{t}predicted"] + pooled["gold"]) for t in ("", "end_")
-    )
+    first, last = (200 * pooled[f"{t}hits"] / (pooled[f"{t}predicted"] + pooled["gold"]) for t in ("", "end_"))
     by_seed = pd.DataFrame({"first": first, "last": last, "lost": first - last, "gold": pooled["gold"]})
     lost = by_seed["lost"].groupby("label").mean().round(6).sort_values(ascending=False, kind="stable")
     return {label: by_seed.loc[[label]] for label in lost[lost >= 0.05].index[:SHOWN]}

@@ -22,16 +22,11 @@ def markdown(table: Table, *, bold: bool = True) -> str:
             lines.append([f"*{markdown_text(title.strip())}*"] + [""] * (len(numeric) - 1))
         lines += [[shown(cell) for cell in row] for row in rows]
     # One long text may stick out, rather than push every other line past the terminal's edge.
-    widths = [
-        max([4, *(len(text) for text in column if len(text) <= 40)]) for column in zip(*lines, strict=True)
-    ]
+    widths = [max([4, *(len(text) for text in column if len(text) <= 40)]) for column in zip(*lines, strict=True)]
     layout = list(zip(widths, numeric, strict=True))
     lines.insert(1, ["-" * (width - 1) + (":" if right else "-") for width, right in layout])
     padded = (
-        [
-            text.rjust(width) if right else text.ljust(width)
-            for text, (width, right) in zip(line, layout, strict=True)
-        ]
+        [text.rjust(width) if right else text.ljust(width) for text, (width, right) in zip(line, layout, strict=True)]
         for line in lines
     )
     body = "\n".join(f"| {' | '.join(line)} |" for line in padded)
@@ -81,9 +76,7 @@ def comma_separated(table: Table) -> str:
         lines[0] += [column, f"{column} ±95%", f"{column} seeds"] if wide else [column]
     for title, rows in table.groups.items():
         for row in rows:
-            lines.append(
-                [title, *(each for pair in zip(row, estimated, strict=True) for each in fields(*pair))]
-            )
+            lines.append([title, *(each for pair in zip(row, estimated, strict=True) for each in fields(*pair))])
     return csv_text(lines)
 
 

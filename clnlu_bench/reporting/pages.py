@@ -79,15 +79,10 @@ def _section(comparison: Comparison) -> Section:
         shown.append(tables.score_by_step(comparison))
     if comparison.parts:
         shown.append(tables.score_by_scenario(comparison))
-    shown += [
-        make(comparison)
-        for make in (tables.forgetting, most_forgotten, tables.training_time, tables.model_size)
-    ]
+    shown += [make(comparison) for make in (tables.forgetting, most_forgotten, tables.training_time, tables.model_size)]
     prefix = f"{comparison.number}." if comparison.number > 1 else ""
     plots = [plot for make in figures.ALL for plot in make(comparison)]
-    return _named(
-        prefix, Section(comparison, shown, plots, [_part(prefix, comparison, p) for p in comparison.parts])
-    )
+    return _named(prefix, Section(comparison, shown, plots, [_part(prefix, comparison, p) for p in comparison.parts]))
 
 
 def _part(prefix: str, whole: Comparison, part: Comparison) -> Section:

@@ -33,10 +33,7 @@ def report(
             raise unknown("figure format", name, FIGURE_FORMATS)
     out, pages = Path(out), _pages([sources] if isinstance(sources, str | Path) else list(sources))
     plots = {
-        plot: [
-            f"{page.folder}/figures/{plot.name}.{suffix}"
-            for suffix in dict.fromkeys(["svg", *figure_formats])
-        ]
+        plot: [f"{page.folder}/figures/{plot.name}.{suffix}" for suffix in dict.fromkeys(["svg", *figure_formats])]
         for page in pages
         for section in page.all_sections
         for plot in section.plots
@@ -81,9 +78,7 @@ def _make_room(out: Path, names: Sequence[str]) -> None:
     listed = manifest.read_text(encoding="utf-8", errors="replace").splitlines() if manifest.is_file() else []
     earlier = {*listed, MANIFEST} if {"index.html", "site.css"} <= {*listed} else set()
     if foreign := [name for name in names if name not in earlier and (out / name).exists()]:
-        raise ClnluError(
-            f"{out / foreign[0]} is no part of an earlier report. Move it, or choose another --out."
-        )
+        raise ClnluError(f"{out / foreign[0]} is no part of an earlier report. Move it, or choose another --out.")
     for path in (out / name for name in earlier):
         if path.is_file() and path.resolve().is_relative_to(inside):
             path.unlink()
@@ -93,11 +88,7 @@ def _make_room(out: Path, names: Sequence[str]) -> None:
 
 def _check(out: Path, texts: Mapping[str, str], drawn: Sequence[str]) -> None:
     stale = [name for name in [*texts, *drawn] if not (out / name).is_file()]
-    stale += [
-        name
-        for name in texts
-        if name not in stale and (out / name).read_text("utf-8", "replace") != texts[name]
-    ]
+    stale += [name for name in texts if name not in stale and (out / name).read_text("utf-8", "replace") != texts[name]]
     if stale:
         raise ClnluError(
             f"{out} does not match the records ({len(stale)} files, such as {', '.join(stale[:3])}). "

@@ -125,9 +125,7 @@ def _beside(paper: Paper, board: Comparison, figures: pd.DataFrame) -> Iterator[
             )
             for name, part in shown.groupby("scenario", sort=False)
         }
-        title = (
-            f"{board.record.board}: {METRICS[str(subject)].title if subject in METRICS else 'Final scores'}"
-        )
+        title = f"{board.record.board}: {METRICS[str(subject)].title if subject in METRICS else 'Final scores'}"
         yield Table(f"{board.record.board}-{subject}", title, ["Strategy", "Source", *places], groups)
 
 

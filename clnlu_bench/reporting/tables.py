@@ -41,9 +41,7 @@ def entry_table(
     groups: dict[str, list[Entry]] | None = None,
 ) -> Table:
     """A line for each entry, by league unless `groups` says otherwise."""
-    groups = groups or {
-        league: [s.entry for s in standings] for league, standings in comparison.leagues.items()
-    }
+    groups = groups or {league: [s.entry for s in standings] for league, standings in comparison.leagues.items()}
     body = {}
     for group, entries in groups.items():
         names = [Cell(entry.label, link="#" + anchor(comparison, entry)) for entry in entries]
@@ -60,9 +58,7 @@ def _mark_best(cells: list[Cell], better: int) -> list[Cell]:
     return [replace(cell, best=cell.text == best.text) for cell in cells]
 
 
-def _ranked_table(
-    comparison: Comparison, name: str, title: str, columns: Sequence[Column], note: str
-) -> Table:
+def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequence[Column], note: str) -> Table:
     standings = {each.entry: each for league in comparison.leagues.values() for each in league}
     rank = Column("Rank", lambda entry: _rank_cell(standings[entry]))
     test = Column("p vs best", lambda entry: _p_cell(standings[entry]))
@@ -95,9 +91,7 @@ def p_cell(p: float | None, seeds: int) -> Cell:
 
 def final_scores(comparison: Comparison) -> Table:
     columns = [metric_column(metric) for metric in HEADLINES[comparison.record.kind]]
-    note = "Scores are means over all tasks, or over those after the base. " * (
-        comparison.record.kind == "tasks"
-    )
+    note = "Scores are means over all tasks, or over those after the base. " * (comparison.record.kind == "tasks")
     return _ranked_table(comparison, "scores", "Final scores", columns, note)
 
 
@@ -140,12 +134,8 @@ def score_by_scenario(comparison: Comparison) -> Table:
 
 
 def forgetting(comparison: Comparison) -> Table:
-    note = (
-        "Forgetting is the best earlier score minus the last; backward transfer is the last minus the first."
-    )
-    return entry_table(
-        comparison, "forgetting", "Forgetting", [*map(metric_column, ["forgetting", "bwt"])], note
-    )
+    note = "Forgetting is the best earlier score minus the last; backward transfer is the last minus the first."
+    return entry_table(comparison, "forgetting", "Forgetting", [*map(metric_column, ["forgetting", "bwt"])], note)
 
 
 def training_time(comparison: Comparison) -> Table:

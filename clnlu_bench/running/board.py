@@ -47,9 +47,7 @@ class Row(Table):
         for values in itertools.product(*self.sweep.values()):
             point = dict(zip(self.sweep, values, strict=True))
             suffix = ",".join(f"{key}={value}" for key, value in point.items())
-            row = Row(
-                strategy=self.strategy or name, settings=self.settings | point, own_encoder=self.own_encoder
-            )
+            row = Row(strategy=self.strategy or name, settings=self.settings | point, own_encoder=self.own_encoder)
             yield (f"{name}[{suffix}]" if point else name), row
 
 

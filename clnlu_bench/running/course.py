@@ -82,10 +82,7 @@ class Course:
         standing, learner = self.standing, self.learner
         train, dev = (
             Examples.cat(
-                [
-                    standing.labels.encode(learner.model.encoder, getattr(self.experiences[i], split), i)
-                    for i in lesson
-                ]
+                [standing.labels.encode(learner.model.encoder, getattr(self.experiences[i], split), i) for i in lesson]
             )
             for split in ("train", "dev")
         )

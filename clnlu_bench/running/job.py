@@ -65,8 +65,6 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     jobs = []
     for members in alike.values():
         cells, (first, declared) = [cell for cell, _ in members], members[0]
-        base = declared.base and repr(
-            [first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base]
-        )
+        base = declared.base and repr([first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base])
         jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share))
     return jobs

@@ -54,11 +54,7 @@ def _import_file(path: Path) -> types.ModuleType:
 @cache
 def _strategy_class(source: StrategySource, code: str) -> type[Strategy]:
     try:
-        found = (
-            _import_file(Path(source.target))
-            if source.target.endswith(".py")
-            else resolve_name(source.target)
-        )
+        found = _import_file(Path(source.target)) if source.target.endswith(".py") else resolve_name(source.target)
     except Exception as error:
         raise ClnluError(f"Cannot load the strategy {source.name}: {explain(error, source)}") from error
     if isinstance(found, type) and issubclass(found, BasePlugin):
@@ -67,9 +63,7 @@ def _strategy_class(source: StrategySource, code: str) -> type[Strategy]:
     own = [each for each in classes if issubclass(each, Strategy) and each.__module__ == found.__name__]
     leaves = {each for each in own if not any(other is not each and issubclass(other, each) for other in own)}
     if len(leaves) != 1:
-        raise ClnluError(
-            f"{source.name} must define one subclass of clnlu_bench.Strategy, and has {len(leaves)}."
-        )
+        raise ClnluError(f"{source.name} must define one subclass of clnlu_bench.Strategy, and has {len(leaves)}.")
     return leaves.pop()
 
 

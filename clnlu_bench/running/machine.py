@@ -40,9 +40,7 @@ def gpus() -> list[Gpu]:
     query = ["nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits"]
     answer = subprocess.run(query, capture_output=True, text=True)
     listed = dict(line.split(", ") for line in answer.stdout.splitlines()) if answer.returncode == 0 else {}
-    memory = {
-        index: float(mebibytes) * 2**20 if mebibytes.isdigit() else 0 for index, mebibytes in listed.items()
-    }
+    memory = {index: float(mebibytes) * 2**20 if mebibytes.isdigit() else 0 for index, mebibytes in listed.items()}
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(memory)).split(",") if memory else []
     return [Gpu(name, memory.get(name, min(memory.values()))) for name in visible if name not in ("", "-1")]
 

@@ -139,9 +139,7 @@ def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, R
     for spelt in sorted(changes, key=lambda spelt: ":" in spelt):
         (name, _, key), value = spelt.rpartition(":"), changes[spelt]
         is_file = key in ("encoder.name", "encoder.vectors") and Path(str(value)).expanduser().exists()
-        value = (
-            Path(value).expanduser().absolute().as_posix() if is_file or isinstance(value, Path) else value
-        )
+        value = Path(value).expanduser().absolute().as_posix() if is_file or isinstance(value, Path) else value
         if name in rows:
             rows[name].settings[key] = value
         elif not name:
@@ -168,9 +166,7 @@ def _row_table(row: Row) -> dict[str, Any]:
 
 
 def _warn(entries: Sequence[Entry | Unusable], stream: Stream, scenario: OwnDataSettings) -> None:
-    used = len(stream.unsliced_test) + sum(
-        len(data) for each in stream.experiences for _, data in each.splits()
-    )
+    used = len(stream.unsliced_test) + sum(len(data) for each in stream.experiences for _, data in each.splits())
     if used < len(entries):
         log.warning("Left out %d unusable rows of %s.", len(entries) - used, scenario.data)
     if stream.unsliced_test:

@@ -51,9 +51,7 @@ class Cell:
         encoder = self.setup.encoder
         if source := pretrained.source_of(encoder):
             return found.revision if (found := pretrained.on_disk(source)) else ""
-        return (
-            pretrained.RANDOM_VECTORS if encoder.reads_words else code_of(registry.encoders()[encoder.name])
-        )
+        return pretrained.RANDOM_VECTORS if encoder.reads_words else code_of(registry.encoders()[encoder.name])
 
     def key(self, *, training_only: Mapping[str, Any] | None = None) -> str:
         """A digest of the data, settings and code. Cells that can share a training have the same key
@@ -81,14 +79,13 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
     cells = []
     for name in dict.fromkeys(choices.scenarios or board.scenarios):
         scenario = registry.scenario(name)
-        shared = _anchored(
-            board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings
-        )
+        shared = _anchored(board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings)
         typed = _anchored(for_all, Path(), scenario.settings)
         scenario_settings = scenario.settings.parse(section(shared | typed, "scenario"), "scenario.")
         stream = scenario.build(scenario_settings)
         for row_name, (row, source) in rows.items():
-            if not choices.strategies and name not in board.only.get(row_name, [name]):
+            insisted = choices.scenarios and choices.strategies
+            if not insisted and name not in board.only.get(row_name.partition("[")[0], [name]):
                 continue
             own = _anchored(row.settings, board.folder)
             # A row that brings its own encoder keeps it when the board's is changed.
@@ -98,8 +95,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
             encoder = EncoderSettings.parse(section(values, "encoder"), "encoder.")
             default_lr = {"lr": WORD_ENCODER_LR} if encoder.reads_words else {}
             base_train, train = (
-                TrainSettings.parse(default_lr | section(each, "train"), "train.")
-                for each in (shared | typed, values)
+                TrainSettings.parse(default_lr | section(each, "train"), "train.") for each in (shared | typed, values)
             )
             for seed in dict.fromkeys(choices.seeds or board.seeds):
                 if not stream.slices(seed, choices.split):
@@ -165,9 +161,7 @@ def _split_overrides(
 
 def _anchored(values: Mapping[str, Any], folder: Path, scenario: type[Settings] = Settings) -> dict[str, Any]:
     """Make paths absolute, reading relative ones from `folder`."""
-    paths = {
-        f"scenario.{name}" for name, info in scenario.model_fields.items() if "Path" in str(info.annotation)
-    }
+    paths = {f"scenario.{name}" for name, info in scenario.model_fields.items() if "Path" in str(info.annotation)}
     anchored = dict(values)
     for key, value in values.items():
         if isinstance(value, str | Path) and key in {*paths, "encoder.name", "encoder.vectors"}:

@@ -70,7 +70,11 @@ class Worker:
             self.executor = loky.ProcessPoolExecutor(
                 1, initializer=_start_worker, initargs=(os.getpid(),), env=self.environment
             )
-        future: Future[Any] = self.executor.submit(call, function, *arguments)
+        future: Future[Any] = Future()
+        try:
+            future = self.executor.submit(call, function, *arguments)
+        except BrokenExecutor as error:  # it died while it was idle
+            future.set_exception(error)
         return future
 
     def result(self, future: Future[Any]) -> Any:
@@ -89,9 +93,7 @@ class Worker:
 class Pool:
     def __init__(self, share: Share, cards: Sequence[Gpu] = ()) -> None:
         visible = [cards[number % len(cards)].id if cards else "" for number in range(share.jobs)]
-        self.workers = [
-            Worker(worker_environment(share) | {"CUDA_VISIBLE_DEVICES": each}) for each in visible
-        ]
+        self.workers = [Worker(worker_environment(share) | {"CUDA_VISIBLE_DEVICES": each}) for each in visible]
 
     def __enter__(self) -> Self:
         return self
@@ -108,9 +110,7 @@ class Pool:
     def ask(self, function: str, *arguments: Any) -> Any:
         return self.workers[0].result(self.workers[0].submit(function, *arguments))
 
-    def run(
-        self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]
-    ) -> Iterator[tuple[Job, str | None]]:
+    def run(self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]) -> Iterator[tuple[Job, str | None]]:
         """Yield each job as it ends, with what went wrong. `tick` is told which jobs are running."""
         waiting, idle = list(jobs), self.workers[::-1]
         running: dict[Future[Any], tuple[Job, Worker]] = {}

@@ -15,9 +15,7 @@ LOG_SECONDS = 30
 
 class RunProgress:
     def __init__(self, jobs: Sequence[Job], quiet: bool) -> None:
-        self.console = Console(
-            stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True
-        )
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self.bars = Progress(
             BarColumn(20),
             TaskProgressColumn(),
@@ -42,11 +40,7 @@ class RunProgress:
 
     def _standing(self) -> str:
         elapsed, done = time.monotonic() - self.started, sum(self.shares.values())
-        left = (
-            f"about {_clock(elapsed * (self.total - done) / done)} left"
-            if done
-            else "estimating the time left"
-        )
+        left = f"about {_clock(elapsed * (self.total - done) / done)} left" if done else "estimating the time left"
         return f"{self.ended}/{self.total} done, {_clock(elapsed)} elapsed, {left}"
 
     def tick(self, running: Sequence[Job]) -> None:

@@ -23,12 +23,7 @@ def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Ha
     category = learner.strategy.category
     if isinstance(learner.strategy, StockPlugin) and not any(step.stored_examples for step in sheet.steps):
         category = "rehearsal-free"
-    fixed = {
-        each
-        for module in learner.model.modules()
-        for each in vars(module).values()
-        if isinstance(each, Fixed)
-    }
+    fixed = {each for module in learner.model.modules() for each in vars(module).values() if isinstance(each, Fixed)}
     return Record(
         **cell.id.model_dump(),
         protocol=PROTOCOL_VERSION,
@@ -44,9 +39,7 @@ def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Ha
         base_settings=setup.base_train.public("train."),
         overrides={name: settings[name] for name in cell.overrides},
         encoder=EncoderInfo(
-            name=Path(setup.encoder.name).name
-            if Path(setup.encoder.name).is_absolute()
-            else setup.encoder.name,
+            name=Path(setup.encoder.name).name if Path(setup.encoder.name).is_absolute() else setup.encoder.name,
             revision=cell.encoder_revision(),
             fixed_mb=sum(each.megabytes for each in fixed),
         ),

@@ -57,9 +57,7 @@ def run(
     if executor not in ("local", "slurm") or split not in ("test", "dev") or (jobs is not None and jobs < 1):
         raise ClnluError("The executor must be local or slurm, the split test or dev, and jobs at least 1.")
     boards = load_boards(board)
-    folder = RecordFolder(
-        Path(out or Path("runs", file_name("all" if board == "all" else boards[0].name))).absolute()
-    )
+    folder = RecordFolder(Path(out or Path("runs", file_name("all" if board == "all" else boards[0].name))).absolute())
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
     choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model)
@@ -67,9 +65,7 @@ def run(
     if not cells:
         raise ClnluError("No board has such scenarios and rows.")
     earlier = [finished(cell, cell.key(), folder) for cell in cells]
-    result = RunResult(
-        folder.root, [(cell, done is not None) for cell, done in zip(cells, earlier, strict=True)]
-    )
+    result = RunResult(folder.root, [(cell, done is not None) for cell, done in zip(cells, earlier, strict=True)])
     pending = [cell for cell, done in result.cells if not done]
     if dry_run:
         _check_strategy_settings(pending)

@@ -50,15 +50,11 @@ def save_model(path: Path, cell: Cell, record: Record, learner: Learner) -> None
         pinned = f"{source}@{record.encoder.revision}"
         encoder = encoder.model_copy(update={"vectors" if encoder.reads_words else "name": pinned})
     tagged = [u for u in cell.stream.experiences[0].train[:1000] if u.tokens]
-    by_spaces, by_rule = (
-        sum(tuple(cut(u.text)) == u.tokens for u in tagged) for cut in (str.split, tokenize)
-    )
+    by_spaces, by_rule = (sum(tuple(cut(u.text)) == u.tokens for u in tagged) for cut in (str.split, tokenize))
     stock = isinstance(learner.strategy, StockPlugin)  # its plugin has no part in prediction
     manifest = Manifest(
         strategy="finetune" if stock else cell.strategy.name,
-        strategy_settings={}
-        if stock
-        else make_strategy(cell.strategy, cell.strategy_settings).settings.public(),
+        strategy_settings={} if stock else make_strategy(cell.strategy, cell.strategy_settings).settings.public(),
         setup=cell.setup.model_copy(update={"encoder": encoder}),
         precision=record.hardware.precision,
         lessons=learner.steps_done,
@@ -114,9 +110,7 @@ def load_model(path: str | Path, *, strategy: str | None = None, device: str = "
     except (OSError, safetensors.SafetensorError) as error:
         raise ClnluError(f"Cannot read the model {files[0]}: {error}") from error
     except ValidationError as error:
-        raise ClnluError(
-            f"{files[0]} is not a model that this release reads ({first_problem(error)})."
-        ) from error
+        raise ClnluError(f"{files[0]} is not a model that this release reads ({first_problem(error)}).") from error
     if strategy is None and manifest.strategy not in registry.strategies():
         raise ClnluError(f"This model was trained by {manifest.strategy}: pass that as `strategy=`.")
     source = StrategySource.find(strategy or manifest.strategy, Path())

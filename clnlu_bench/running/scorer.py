@@ -33,7 +33,7 @@ class Scorer:
 
     def score(self, learner: Learner, pieces: list[Slice]) -> dict[str, Scored]:
         encoder = learner.model.encoder
-        frozen_as = digest(encoder) if encoder.frozen else ""
+        frozen_as = digest(encoder) if learner.model.features_are_fixed else ""
         if frozen_as != self.features_of:
             self.features, self.features_of = {}, frozen_as
         scored = {}

@@ -36,17 +36,11 @@ class Cluster:
         try:
             import submitit
         except ImportError as error:
-            raise ClnluError(
-                '--executor slurm needs submitit: install the extra, pip install ".[slurm]".'
-            ) from error
+            raise ClnluError('--executor slurm needs submitit: install the extra, pip install ".[slurm]".') from error
         try:
-            self.executor = submitit.SlurmExecutor(
-                folder.root / ".work" / "slurm", max_num_timeout=MOST_REQUEUES
-            )
+            self.executor = submitit.SlurmExecutor(folder.root / ".work" / "slurm", max_num_timeout=MOST_REQUEUES)
         except RuntimeError as error:
-            raise ClnluError(
-                "--executor slurm needs Slurm's commands, but `srun` is not on the PATH."
-            ) from error
+            raise ClnluError("--executor slurm needs Slurm's commands, but `srun` is not on the PATH.") from error
         # A cell has its allocation to itself, however many others the cluster runs.
         self.share = Share(jobs=1, threads=int(os.environ.get("CLNLU_SLURM_CPUS", "1")))
         self.executor.update_parameters(
@@ -55,16 +49,11 @@ class Cluster:
             mem=MEMORY,
             cpus_per_task=self.share.threads,
             array_parallelism=jobs or DEFAULT_JOBS,
-            setup=[
-                f"export {name}={shlex.quote(value)}"
-                for name, value in worker_environment(self.share).items()
-            ],
+            setup=[f"export {name}={shlex.quote(value)}" for name, value in worker_environment(self.share).items()],
             **({"gres": "gpu:1"} if device == "cuda" else {}),
         )
 
-    def run(
-        self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]
-    ) -> Iterator[tuple[Job, str | None]]:
+    def run(self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]) -> Iterator[tuple[Job, str | None]]:
         """Like `Pool.run`. The first array trains each base model; the jobs that share one follow it."""
         leaders = {job.base or id(job): job for job in reversed(jobs)}
         followers = [job for job in jobs if leaders[job.base or id(job)] is not job]
@@ -77,9 +66,7 @@ class Cluster:
                 tick([job for job, _ in submitted if job.work_file("progress").exists()])
                 time.sleep(POLL_SECONDS)
                 ended = [(job, handle) for job, handle in submitted if handle.done()]
-                submitted = [
-                    (job, handle) for job, handle in submitted if all(job is not e for e, _ in ended)
-                ]
+                submitted = [(job, handle) for job, handle in submitted if all(job is not e for e, _ in ended)]
                 yield from ((job, _problem(handle)) for job, handle in ended)
         finally:
             for _, handle in submitted:

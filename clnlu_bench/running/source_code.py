@@ -22,7 +22,9 @@ SHAPES_RESULTS = (
     "streams/stream.py",
     "data/tokens.py",
     "running/course.py",
+    "running/recording.py",
     "running/scorer.py",
+    "running/worker.py",
     "settings.py",
 )
 LIBRARIES = ("clnlu-bench", "torch", "avalanche-lib", "transformers", "seqeval", "peft", "numpy")
@@ -78,9 +80,7 @@ def code_of(target: str) -> str:
     if target.endswith(".py") or target.startswith("clnlu_bench."):
         return files_digest(_with_neighbours(path, set()))
     root = module_file(target.partition(":")[0].partition(".")[0])
-    return files_digest(
-        root.parent.rglob("*.py") if root.name == "__init__.py" else _with_neighbours(root, set())
-    )
+    return files_digest(root.parent.rglob("*.py") if root.name == "__init__.py" else _with_neighbours(root, set()))
 
 
 def _with_neighbours(path: Path, found: set[Path], root: Path | None = None) -> set[Path]:

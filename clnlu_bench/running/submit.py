@@ -71,9 +71,7 @@ def verify(source: str | Path) -> int:
     problems, count = [], 0
     folders = folders_of(source)
     for folder in folders:
-        rules = (
-            Rules(Board.load(folder.root / "board.toml")) if (folder.root / "board.toml").is_file() else None
-        )
+        rules = Rules(Board.load(folder.root / "board.toml")) if (folder.root / "board.toml").is_file() else None
         published = folder.root.resolve().parent.name == LEADERBOARDS
         for path in sorted((folder.root / "records").rglob("*.json")):
             count += 1
@@ -111,17 +109,11 @@ def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
         rules, path = boards[record.board], target.path("records", record, record.hardware.device)
         found = list(rules.objections(record))
         if record.protocol != PROTOCOL_VERSION:
-            found.append(
-                f"it follows protocol {record.protocol}, and the board {PROTOCOL_VERSION}: run it again"
-            )
+            found.append(f"it follows protocol {record.protocol}, and the board {PROTOCOL_VERSION}: run it again")
         if (read(path, Record) if path.exists() else new.setdefault(path, record)) != record:
             found.append(f"a different record is already published as {path}: delete that one to replace it")
-        problems += _named(
-            run.path("records", record, record.hardware.device), found or _discrepancies(record, rules)
-        )
-    _refuse(
-        problems, f"Nothing was submitted, because {len(problems)} of {len(records)} records were refused"
-    )
+        problems += _named(run.path("records", record, record.hardware.device), found or _discrepancies(record, rules))
+    _refuse(problems, f"Nothing was submitted, because {len(problems)} of {len(records)} records were refused")
     for path, record in new.items():
         write_text(path, record.model_dump_json() + "\n")
     return list(new)

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import pickle
 import threading
@@ -17,7 +18,7 @@ from filelock import FileLock
 
 from clnlu_bench import cache
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.files import write_text
+from clnlu_bench.files import remove_abandoned, write_text
 from clnlu_bench.models.numerics import precision
 from clnlu_bench.records.schema import Hardware
 from clnlu_bench.running import machine
@@ -33,6 +34,8 @@ from clnlu_bench.training.stages import Stages
 
 CHECKPOINT_SECONDS = float(os.environ.get("CLNLU_CHECKPOINT_SECONDS", "20"))
 
+log = logging.getLogger(__name__)
+
 
 def warm_up() -> None:
     """Importing this module was the work. What it made lives for good, so the collector may skip it."""
@@ -44,9 +47,7 @@ def run_job(job: Job) -> str | None:
     try:
         job.work_file("lock").parent.mkdir(parents=True, exist_ok=True)
         with FileLock(job.work_file("lock")):  # another run may be writing into the same folder
-            if not all(
-                finished(cell, key, job.folder) for cell, key in zip(job.cells, job.keys, strict=True)
-            ):
+            if not all(finished(cell, key, job.folder) for cell, key in zip(job.cells, job.keys, strict=True)):
                 _run(job)
         return None
     except Exception as error:
@@ -79,7 +80,7 @@ def begin(job: Job, hardware: Hardware, *, shared_stages: bool = True) -> Standi
     cell = job.cells[0]
     context = f"{engine_code()} {cell.encoder_revision()} {hardware}" if shared_stages else None
     strategies = [make_strategy(each.strategy, each.strategy_settings) for each in job.cells]
-    stages = Stages(context, torch.device(cell.device))
+    stages = Stages(context, torch.device(cell.device), cell.setup.strategy_code)
     learner = Learner(strategy=strategies[0], setup=cell.setup, stages=stages)
     return Standing(learner, Labels(cell.stream.kind), [Sheet(each.settings) for each in strategies])
 
@@ -95,12 +96,16 @@ def _run(job: Job) -> None:
     torch.set_num_threads(job.share.threads)
     # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
+    remove_abandoned(job.work_file("checkpoint").parent)
     hardware, checkpoint = hardware_for(job), job.work_file("checkpoint")
     standing = begin(job, hardware)
     conditions = list(job.keys), hardware, job.cells[0].setup
     if content := cache.read_sealed(checkpoint):
         saved_conditions, saved = torch.load(io.BytesIO(content), weights_only=False)
-        standing = saved if saved_conditions == conditions else standing
+        if saved_conditions == conditions:
+            standing = saved
+        else:  # one record must not mix the rounding and the times of two set-ups
+            log.warning("%s starts over: its checkpoint was made with other rows, --jobs or hardware.", job)
     course = Course(job.cells[0], standing)
     course.restore_inputs()
     saved_at = time.monotonic()

@@ -90,9 +90,7 @@ def euic_stream(
         (base if index < settings.base_tasks else later).append(task)
     if drift is None:
         later = shuffled(later, "tasks")  # rare labels run out first, which would be a drift of its own
-    numbered = [
-        replace(task, name=f"task-{n:03}-{task.name}") for n, task in enumerate(base + later, start=1)
-    ]
+    numbered = [replace(task, name=f"task-{n:03}-{task.name}") for n, task in enumerate(base + later, start=1)]
     return Stream("tasks", numbered, base=settings.base_tasks, shuffled=drift is None)
 
 

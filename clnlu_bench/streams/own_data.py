@@ -38,11 +38,7 @@ def cut_stream(rows: Sequence[Entry | Unusable], settings: OwnDataSettings) -> S
     entries = list(usable(kept, "Mend the row, or pass --skip-unusable to leave out all such rows."))
     if all(entry.split == "test" for entry in entries):
         raise ClnluError(f"{settings.data} has no utterances to train on.")
-    stream = (
-        _by_classes(entries, settings)
-        if settings.stream_by == BY_CLASSES
-        else _by_column(entries, settings, kind)
-    )
+    stream = _by_classes(entries, settings) if settings.stream_by == BY_CLASSES else _by_column(entries, settings, kind)
     if settings.base >= len(stream.experiences):
         raise ClnluError(
             f"--stream-by {settings.stream_by} gives {len(stream.experiences)} experience(s), and --base "
@@ -55,9 +51,7 @@ def _kind(entries: Sequence[Entry], settings: OwnDataSettings) -> Kind:
     has_slots = any(slots_in(entry.utterance.tags) for entry in entries)
     wants_intents = settings.learn == "intents" or settings.stream_by == BY_CLASSES or settings.task_known
     if settings.learn == "slots" and wants_intents:
-        raise ClnluError(
-            "--stream-by classes and --task-known are for intents. For slots, stream by a column."
-        )
+        raise ClnluError("--stream-by classes and --task-known are for intents. For slots, stream by a column.")
     if settings.learn == "slots" and not has_slots:
         raise ClnluError(f"{settings.data} has no slots. Name their column with --slots-column.")
     if has_slots and not wants_intents:
@@ -130,9 +124,7 @@ def _split_up(entries: Sequence[Entry]) -> tuple[list[Utterance], list[Utterance
 def _check_count(experiences: int, settings: OwnDataSettings) -> None:
     if experiences > limits.EXPERIENCES:
         advice = "Choose another column, or a longer --period."
-        raise limits.over_limit(
-            f"The stream by {settings.stream_by}", limits.EXPERIENCES, "experiences", advice
-        )
+        raise limits.over_limit(f"The stream by {settings.stream_by}", limits.EXPERIENCES, "experiences", advice)
 
 
 def _no_task(entry: Entry) -> ClnluError:

@@ -45,9 +45,7 @@ def read_dates(values: Mapping[str, Place], date_format: str | None) -> dict[str
     if date_format:
         readings = [{v: _strptime(day, date_format) or _strptime(v, date_format) for v, day in days.items()}]
     else:
-        readings = [
-            {v: _parse(day, formats) for v, day in days.items()} for formats in (_DAY_FIRST, _MONTH_FIRST)
-        ]
+        readings = [{v: _parse(day, formats) for v, day in days.items()} for formats in (_DAY_FIRST, _MONTH_FIRST)]
     whole = [{v: day for v, day in reading.items() if day} for reading in readings if all(reading.values())]
     if not whole:
         best = max(readings, key=lambda reading: sum(map(bool, reading.values())))

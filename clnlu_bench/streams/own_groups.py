@@ -15,9 +15,7 @@ from clnlu_bench.streams.own_settings import OwnDataSettings
 _TIMELESS_NAMES = {"task", "domain", "experience", "group", "intent", "label", "category", "class"}
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _MONTHS = {
-    name.casefold(): number
-    for names in (calendar.month_name, calendar.month_abbr)
-    for number, name in enumerate(names)
+    name.casefold(): number for names in (calendar.month_name, calendar.month_abbr) for number, name in enumerate(names)
 }
 
 
@@ -36,9 +34,7 @@ def group_values(values: Mapping[str, Place], settings: OwnDataSettings) -> Grou
     is_named_for_time = bool(period) or not {*DATE_NAMES.split(), "at"}.isdisjoint(words)
     if settings.period or settings.date_format or _are_dates(values, is_named_for_time):
         days = read_dates(values, settings.date_format)
-        return Grouping(
-            {v: period_of(days[v], period or "month") for v in sorted(days, key=days.__getitem__)}, True
-        )
+        return Grouping({v: period_of(days[v], period or "month") for v in sorted(days, key=days.__getitem__)}, True)
     if all(value.casefold() in _MONTHS for value in values):
         return Grouping(_by_month_name(values), True)
     if len({_NUMBER.sub("0", value.casefold()) for value in values}) == 1 or all(map(_is_version, values)):

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from clnlu_bench.models.encoder import INFERENCE_BATCH
 from clnlu_bench.models.examples import Examples, lengths
 
 # Utterances are sorted by length only within this many batches, so that batches still change every epoch.
@@ -40,8 +39,3 @@ class Batches:
         for number in torch.randperm(len(batches)).tolist():
             width, batch = int(self.lengths[batches[number]].max()), batches[number].to(x.device)
             yield [x[batch, :width], y[batch, :width] if y.dim() == 2 else y[batch], t[batch]]
-
-
-def inference_batches(x: Tensor) -> tuple[Tensor, ...]:
-    """The indices of batches of like length. They depend on `x` alone, so predictions repeat exactly."""
-    return torch.split(lengths(x).argsort(stable=True), INFERENCE_BATCH)

@@ -19,9 +19,7 @@ from clnlu_bench.models.examples import IGNORE, Examples
 
 def collate(items: Sequence[Any]) -> list[Tensor]:
     """Experiences are padded to different widths, and stock plugins mix them in one batch."""
-    batch = Examples.cat(
-        [Examples(x[None], torch.as_tensor(y)[None], torch.tensor([t])) for x, y, t in items]
-    )
+    batch = Examples.cat([Examples(x[None], torch.as_tensor(y)[None], torch.tensor([t])) for x, y, t in items])
     return [batch.x, batch.y, batch.t]
 
 

@@ -15,9 +15,7 @@ from clnlu_bench.training.inference import predict_all
 class EarlyStopping:
     """Keeps the weights of the epoch with the best dev score. The lower dev loss breaks a tie."""
 
-    def __init__(
-        self, model: nn.Module, dev: Examples, kind: Kind, labels: Sequence[str], patience: int
-    ) -> None:
+    def __init__(self, model: nn.Module, dev: Examples, kind: Kind, labels: Sequence[str], patience: int) -> None:
         self.model, self.dev, self.labels, self.patience = model, dev, labels, patience
         self.kind: Kind = kind
         self.gold = [[labels[i] for i in row if i != IGNORE] for row in dev.y.reshape(len(dev), -1).tolist()]

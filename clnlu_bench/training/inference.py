@@ -5,8 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from clnlu_bench.models.examples import trimmed
-from clnlu_bench.training.batches import inference_batches
+from clnlu_bench.models.examples import inference_batches, trimmed
 
 
 @torch.no_grad()

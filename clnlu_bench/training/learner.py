@@ -25,7 +25,6 @@ from clnlu_bench.training.stages import Stages, remembering
 from clnlu_bench.training.strategy import Strategy
 
 EPOCHS = "(epochs)"
-ENGINE_MODULES = ("clnlu_bench.models.", "torch.", "transformers.")
 
 
 def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
@@ -45,9 +44,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def __init__(self, *, strategy: Strategy, setup: Setup, stages: Stages) -> None:
         with warnings.catch_warnings(action="ignore"):  # that the evaluator has no logger
-            super().__init__(
-                model=None, optimizer=None, criterion=cross_entropy, evaluator=None, device=stages.device
-            )
+            super().__init__(model=None, optimizer=None, criterion=cross_entropy, evaluator=None, device=stages.device)
         self.strategy, self.setup, self.stages = strategy, setup, stages
         self.steps_done = self.epochs = 0
         self.labels: Sequence[str] = ()
@@ -120,17 +117,14 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
             self.plugins = plugins
             return {**self.model.state_dict(), EPOCHS: torch.tensor(self.epochs)}
 
-        stock = all(type(module).__module__.startswith(ENGINE_MODULES) for module in self.model.modules())
-        recipe = [
+        recipe = (
             self.settings.model_dump(),
             self.train_epochs,
             self.setup.encoder.model_dump(),
             self.setup.seed,
-        ]
-        data = [self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels]
-        state = self.stages.shared(
-            [recipe, data, self.model, "" if stock else self.setup.strategy_code], compute
         )
+        data = self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels
+        state = self.stages.shared([recipe, data, self.stages.identity(self.model)], compute)
         self.epochs = self.clock.train_exp_epochs = int(state.pop(EPOCHS))
         self.clock.train_iterations = self.clock.total_iterations = self.epochs * len(self.dataloader)
         self.clock.train_exp_iterations, self.clock.train_epoch_iterations = self.clock.train_iterations, 0
@@ -141,11 +135,9 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         self.optimizer = optimizer = RowAdam(self.model, groups, self.settings.clip)
         stopping = None
         if self.settings.patience and len(self.dev_data):
-            stopping = EarlyStopping(
-                self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience
-            )
+            stopping = EarlyStopping(self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience)
         encoder, features = self.model.encoder, None
-        if encoder.frozen:
+        if self.model.features_are_fixed:
             seen = Examples.cat([self.train_data, self.dev_data if stopping else None])
             features = self.stages.features(encoder, seen.x)
         self.model.train()

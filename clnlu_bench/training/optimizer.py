@@ -69,8 +69,7 @@ class RowAdam(torch.optim.Adam):
         }
         self.tables = list(tables.values())
         compacted = [
-            group | {"params": [tables[p].compact if p in tables else p for p in group["params"]]}
-            for group in groups
+            group | {"params": [tables[p].compact if p in tables else p for p in group["params"]]} for group in groups
         ]
         super().__init__(compacted, fused=True)
 
@@ -84,9 +83,7 @@ class RowAdam(torch.optim.Adam):
         for rows in self.tables:
             rows.gather(self.state[rows.compact])
         if self.clip:
-            nn.utils.clip_grad_norm_(
-                [p for g in self.param_groups for p in g["params"]], self.clip, foreach=True
-            )
+            nn.utils.clip_grad_norm_([p for g in self.param_groups for p in g["params"]], self.clip, foreach=True)
         super().step()
         for rows in self.tables:
             rows.scatter()

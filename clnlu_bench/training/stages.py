@@ -1,6 +1,5 @@
 """Work that rows share: computed once, found by its content, and charged to each row that uses it."""
 
-import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from time import perf_counter
@@ -8,7 +7,7 @@ from time import perf_counter
 import safetensors.torch
 import torch
 from filelock import FileLock
-from torch import Tensor
+from torch import Tensor, nn
 
 from clnlu_bench import cache
 from clnlu_bench.models.encoder import Encoder, Fixed, Remembered
@@ -17,13 +16,14 @@ from clnlu_bench.training.state import digest
 SECONDS = "(seconds)"
 # Fewer utterances than this are encoded in about the time that a cache entry takes to write.
 WORTH_SHARING = 256
+ENGINE_MODULES = ("clnlu_bench.models.", "torch.", "transformers.")
 
 
 class Stages(Fixed):
     """`context` names what shapes every stage: the engine's code, the encoder's source and the hardware."""
 
-    def __init__(self, context: str | None, device: torch.device) -> None:
-        self.context, self.device = context, device
+    def __init__(self, context: str | None, device: torch.device, strategy_code: str = "") -> None:
+        self.context, self.device, self.strategy_code = context, device, strategy_code
         self._charged = 0.0
 
     def seconds(self) -> float:
@@ -31,6 +31,12 @@ class Stages(Fixed):
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
         return perf_counter() + self._charged
+
+    def identity(self, network: nn.Module) -> object:
+        """What a network computes: its values, its layers and, if it has layers of its own, their code."""
+        layers = [f"{type(module).__module__}.{type(module).__qualname__}" for module in network.modules()]
+        stock = all(layer.startswith(ENGINE_MODULES) for layer in layers)
+        return network, layers, "" if stock else self.strategy_code
 
     def shared(self, inputs: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         if self.context is None:
@@ -57,7 +63,7 @@ class Stages(Fixed):
         """What a frozen encoder gives for `x`."""
         if len(x) < WORTH_SHARING:
             return Remembered(x, encoder.all_features(x), encoder.per_word)
-        inputs = [json.dumps(encoder.settings.model_dump()), encoder, x]
+        inputs = encoder.settings.model_dump(), self.identity(encoder), x
         features = self.shared(inputs, lambda: {"features": encoder.all_features(x)})["features"]
         return Remembered(x, features.to(x.device), encoder.per_word)
 

@@ -23,9 +23,7 @@ def jsonl_line(text, intent):
 
 @pytest.mark.benchmark(timer=time.process_time)
 @pytest.mark.parametrize("size", [100_000, 1_000_000])
-@pytest.mark.parametrize(
-    ("suffix", "top", "line"), [("csv", "text,intent\n", csv_line), ("jsonl", "", jsonl_line)]
-)
+@pytest.mark.parametrize(("suffix", "top", "line"), [("csv", "text,intent\n", csv_line), ("jsonl", "", jsonl_line)])
 def test_inspect(benchmark, tmp_path, suffix, top, line, size):
     rng, path = random.Random(0), tmp_path / f"data.{suffix}"
     with path.open("w") as file:

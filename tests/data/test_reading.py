@@ -146,16 +146,10 @@ stories: []
 @pytest.mark.parametrize(
     "document",
     [
-        {
-            "rasa_nlu_data": {
-                "common_examples": [{"text": "to Oslo", "intent": "go", "entities": [[3, 7, "to"]]}]
-            }
-        },
+        {"rasa_nlu_data": {"common_examples": [{"text": "to Oslo", "intent": "go", "entities": [[3, 7, "to"]]}]}},
         {
             "entities": {"city": {"data": [{"value": "Oslo"}]}},
-            "intents": {
-                "go": {"utterances": [{"data": [{"text": "to "}, {"text": "Oslo", "slot_name": "to"}]}]}
-            },
+            "intents": {"go": {"utterances": [{"data": [{"text": "to "}, {"text": "Oslo", "slot_name": "to"}]}]}},
         },
         [["to Oslo", {"intent": "go", "entities": [[3, 7, "to"]]}]],
     ],
@@ -259,9 +253,7 @@ def test_line_aligned_files_must_be_equally_long(save):
         read_utterances(save("seq.in", "hi\nyo\n"))
 
 
-@pytest.mark.parametrize(
-    ("limit", "message"), [("FILE_BYTES", "bytes"), ("UTTERANCES", "utt"), ("LABELS", "lab")]
-)
+@pytest.mark.parametrize(("limit", "message"), [("FILE_BYTES", "bytes"), ("UTTERANCES", "utt"), ("LABELS", "lab")])
 def test_limits(save, monkeypatch, limit, message):
     monkeypatch.setattr(limits, limit, 1)
     with pytest.raises(ClnluError, match=f"more than 1 (different )?{message}"):

@@ -93,9 +93,7 @@ def frame(data, folder):
 
 
 def frame_as_csv(data, folder):
-    frame(data, folder).map(lambda cell: list(cell) if isinstance(cell, tuple) else cell).to_csv(
-        folder / "a.csv"
-    )
+    frame(data, folder).map(lambda cell: list(cell) if isinstance(cell, tuple) else cell).to_csv(folder / "a.csv")
     return folder / "a.csv"
 
 
@@ -141,10 +139,7 @@ WRITERS = {
     "semicolons": table(";", ".csv"),
     "tsv": table("\t", ".tsv"),
     **{scheme: conll(scheme) for scheme in ("IOB1", "IOB2", "BIOES", "BILOU")},
-    **{
-        f.__name__: f
-        for f in (frame, frame_as_csv, workbook, json_lines, json_spans, seq_folder, snips, rasa)
-    },
+    **{f.__name__: f for f in (frame, frame_as_csv, workbook, json_lines, json_spans, seq_folder, snips, rasa)},
 }
 
 

@@ -15,9 +15,7 @@ def server(tmp_path):
     """Serves `tmp_path/served` on the loopback interface."""
     (tmp_path / "served").mkdir()
     (tmp_path / "served/seq.in").write_bytes(CONTENT)
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
-    ) as http:
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")) as http:
         threading.Thread(target=http.serve_forever, args=(0.01,), daemon=True).start()
         yield http
         http.shutdown()

@@ -14,9 +14,7 @@ def vectors_of(table, *words):
     return table(torch.tensor(table.ids(words)))
 
 
-@pytest.mark.parametrize(
-    "content", [GLOVE, "\ufeff" + GLOVE.replace("\n", " \r\n") + "\r\n\r\n", "3 3\n" + GLOVE]
-)
+@pytest.mark.parametrize("content", [GLOVE, "\ufeff" + GLOVE.replace("\n", " \r\n") + "\r\n\r\n", "3 3\n" + GLOVE])
 def test_glove_files(tmp_path, content):
     (tmp_path / "glove.txt").write_bytes(content.encode())
     table = WordVectors(str(tmp_path / "glove.txt"), 200)
@@ -24,9 +22,7 @@ def test_glove_files(tmp_path, content):
     assert vectors_of(table, "absent").equal(vectors_of(WordVectors("random", 3), "absent"))
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"not vectors at all\n", GLOVE.encode()[:-2], GLOVE.encode("utf-16")]
-)
+@pytest.mark.parametrize("content", [b"", b"not vectors at all\n", GLOVE.encode()[:-2], GLOVE.encode("utf-16")])
 def test_what_is_not_glove_is_refused(tmp_path, content):
     (tmp_path / "glove.txt").write_bytes(content)
     with pytest.raises(ClnluError, match="GloVe's format"):

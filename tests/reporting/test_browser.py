@@ -46,9 +46,7 @@ def seen(site, tmp_path_factory):
     """What the probe found, by page and width."""
     folder = tmp_path_factory.mktemp("browser")
     views = [(page, width) for page in site.rglob("*.html") for width in (1400, 360)]
-    frames = "".join(
-        f'<iframe width={width} src="{page.as_uri()}#row1-ft"></iframe>' for page, width in views
-    )
+    frames = "".join(f'<iframe width={width} src="{page.as_uri()}#row1-ft"></iframe>' for page, width in views)
     (folder / "probe.html").write_text(PROBE + frames)
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [
@@ -66,9 +64,7 @@ def seen(site, tmp_path_factory):
 def test_every_page_fits_the_screen_and_loads_all_it_needs(seen):
     assert len(seen) == 8
     for view, found in seen.items():
-        assert found["overflow"] <= 0 and not found["broken"] and found["styled"] and found["scripts"] == 1, (
-            view
-        )
+        assert found["overflow"] <= 0 and not found["broken"] and found["styled"] and found["scripts"] == 1, view
 
 
 @pytest.mark.parametrize("width", [1400, 360])

@@ -79,9 +79,7 @@ def test_a_record_from_two_sources_counts_once():
 
 
 def test_another_encoder_ranks_apart():
-    [found] = comparisons(
-        [*fake_row("ft"), fake_record("cnn", encoder=EncoderInfo(name="textcnn", revision="1"))]
-    )
+    [found] = comparisons([*fake_row("ft"), fake_record("cnn", encoder=EncoderInfo(name="textcnn", revision="1"))])
     assert ranks(found)["Rehearsal-free, other encoder: textcnn"] == {"cnn": 1}
 
 
@@ -121,17 +119,13 @@ def test_a_pooled_slice_is_not_averaged_over_seeds_that_order_it_differently():
         return record.model_copy(update={"seed": 1, "order": record.order[::-1], "slices": [piece]})
 
     [alone], [both] = comparisons([one, other]), comparisons([one, other, turned(one), turned(other)])
-    assert both.entries[0].minus(both.entries[1]).p == pytest.approx(
-        alone.entries[0].minus(alone.entries[1]).p
-    )
+    assert both.entries[0].minus(both.entries[1]).p == pytest.approx(alone.entries[0].minus(alone.entries[1]).p)
 
 
 def test_failed_and_missing_cells_are_visible():
     records, failures = fake_row("ft", (0, 1)), [fake_failure("ft", seed=2), fake_failure()]
     assert lines(tables.final_scores(comparisons(records, failures)[0]))["broken"][0] == "failed"
-    assert lines(
-        tables.coverage(records, failures, [("ft", "fake-slots", 3), ("mell", "fake-slots", 0)])
-    ) == {
+    assert lines(tables.coverage(records, failures, [("ft", "fake-slots", 3), ("mell", "fake-slots", 0)])) == {
         "broken": ["failed: 0"],
         "ft": ["0, 1; failed: 2; missing: 3"],
         "mell": ["missing: 0"],

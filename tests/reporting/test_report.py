@@ -37,10 +37,7 @@ def test_results_come_as_tables_json_or_csv(run_folder):
     assert len(rows) == len(results(run_folder, slices=True))
     assert "'=1+1" in {row["strategy"] for row in rows}
     shown = clnlu("results", run_folder)
-    assert all(
-        f"### {t}" in shown
-        for t in ("Slot F1 by step", "Forgetting", "Training time", "Model size", "Failed")
-    )
+    assert all(f"### {t}" in shown for t in ("Slot F1 by step", "Forgetting", "Training time", "Model size", "Failed"))
     assert "mell[gamma=0.1]" in shown and "\x1b" not in shown
 
 
@@ -53,9 +50,7 @@ def test_results_come_as_tables_json_or_csv(run_folder):
 )
 def test_reading_records_stays_light(run_folder, call, unwanted):
     heavy = {"torch", "avalanche", "sklearn", *unwanted.split()}
-    program = (
-        f"import sys; from clnlu_bench.cli.main import app; {call}; assert not {heavy} & sys.modules.keys()"
-    )
+    program = f"import sys; from clnlu_bench.cli.main import app; {call}; assert not {heavy} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", program, run_folder], check=True, capture_output=True)
 
 
@@ -71,18 +66,14 @@ def test_all_links_are_local_and_lead_somewhere(site):
         for address in re.findall(r'(?:href|src)="([^"]*)"', page.read_text()):
             path, _, anchor = address.partition("#")
             target = page.parent / (path or page.name)
-            assert address == "data:," or (
-                target.is_file() and (not anchor or f'id="{anchor}"' in target.read_text())
-            )
+            assert address == "data:," or (target.is_file() and (not anchor or f'id="{anchor}"' in target.read_text()))
 
 
 def test_csv_holds_the_mean_the_interval_and_the_seeds(site, run_folder):
     with (site / "boards/atis/tables/leaderboard.csv").open() as file:
         [row] = (row for row in csv.DictReader(file) if row["Strategy"] == "ft")
     wanted = [
-        r["value"]
-        for r in results(run_folder)
-        if (r["strategy"], r["step"], r["metric"]) == ("ft", 3, "slot_f1")
+        r["value"] for r in results(run_folder) if (r["strategy"], r["step"], r["metric"]) == ("ft", 3, "slot_f1")
     ]
     assert float(row["Slot F1"]) == pytest.approx(sum(wanted) / 3, abs=1e-4)
     assert float(row["Slot F1 ±95%"]) > 0 and row["Slot F1 seeds"] == "3"
@@ -143,13 +134,9 @@ def test_a_report_replaces_only_its_own_files(site, tmp_path):
 def test_a_users_row_is_ranked_among_the_published_ones(tmp_path):
     board = saved(tmp_path / "leaderboards/fake", map(only_final, fake_board()))
     (board / "board.toml").write_text('scenarios = ["fake-slots"]\nrows = { ft = {}, later = {} }')
-    run = saved(
-        tmp_path / "run", map(only_final, fake_row("mine", skill=1, strategy="mine.py", hardware=GPU))
-    )
+    run = saved(tmp_path / "run", map(only_final, fake_row("mine", skill=1, strategy="mine.py", hardware=GPU)))
     page = report([run, board.parent], tmp_path / "out").parent / "boards/fake"
-    assert (
-        (page / "tables/leaderboard.csv").read_text().splitlines()[1].startswith("Rehearsal-free,mine,1,100")
-    )
+    assert (page / "tables/leaderboard.csv").read_text().splitlines()[1].startswith("Rehearsal-free,mine,1,100")
     assert "missing: 0, 1, 2" in (page / "README.md").read_text()
     assert "--strategy mine.py --seeds 0,1,2 --device cuda" in (page / "index.html").read_text()
 
@@ -158,9 +145,7 @@ def test_the_command_that_repeats_a_row_survives_the_shell():
     overrides = {"scenario.size": 30, "train.lr": 0.001, "train.epochs": 2, "lru": False, "mode": "a b;c"}
     page = board_page("fake", fake_row("mell[gamma=0.1]", (1, 4), overrides=overrides), [], None, whole=False)
     words = shlex.split(page.command(page.sections[0].comparison.entries[0]))
-    assert (
-        " ".join(words[:9]) == "clnlu run fake --scenario fake-slots --strategy mell[gamma=0.1] --seeds 1,4"
-    )
+    assert " ".join(words[:9]) == "clnlu run fake --scenario fake-slots --strategy mell[gamma=0.1] --seeds 1,4"
     assert parse_assignments([words[at + 1] for at, word in enumerate(words) if word == "--set"]) == {
         key if key in ("scenario.size", "train.lr") else f"mell[gamma=0.1]:{key}": value
         for key, value in overrides.items()

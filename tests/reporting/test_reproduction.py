@@ -9,18 +9,12 @@ ATIS = {"board": "atis", "scenario": "atis", "stream": fake_stream(experiences=5
 
 def tables_of(records):
     found = reproductions(comparisons(records))
-    return {
-        table.name: [[cell.text for cell in row] for row in table.rows]
-        for each in found
-        for table in each.tables
-    }
+    return {table.name: [[cell.text for cell in row] for row in table.rows] for each in found for table in each.tables}
 
 
 def test_claims_hold_fail_or_stay_undecided():
     rivals = [r for row in ("ft", "ft-lr", "ft-cp") for r in fake_row(row, skill=0.7, growth=4, **ATIS)]
-    ours = fake_row("t-progmodel", skill=0.3, growth=1, epochs=2, **ATIS) + fake_row(
-        "c-progmodel", skill=1, **ATIS
-    )
+    ours = fake_row("t-progmodel", skill=0.3, growth=1, epochs=2, **ATIS) + fake_row("c-progmodel", skill=1, **ATIS)
     verdicts = {row[0]: row[1:] for row in tables_of(rivals + ours)["progmodel-claims"]}
     assert verdicts["t-ProgModel beats fine-tuning"][0] == "does not hold"
     assert verdicts["c-ProgModel beats fine-tuning"][0] == "holds"
@@ -47,9 +41,7 @@ def test_the_papers_ft_cp_stands_beside_the_better_of_our_two():
 
 
 def test_a_stand_in_keeps_its_own_name():
-    rows = tables_of(fake_row("mell", kind="tasks", board="massive-zh", scenario="massive-zh"))[
-        "massive-zh-scores"
-    ]
+    rows = tables_of(fake_row("mell", kind="tasks", board="massive-zh", scenario="massive-zh"))["massive-zh-scores"]
     paper, ours = (row for row in rows if row[0] == "mell")
     assert (paper[1:3], ours[1]) == (["paper, Hotline-EUIC", "96.73"], "ours")
 

@@ -15,9 +15,7 @@ CASES = [
 @pytest.mark.parametrize(("scenario", "strategy"), CASES)
 def test_the_gpu_learns_the_base_as_the_cpu_does(tmp_path, scenario, strategy):
     options = {"scenario": scenario, "settings": {"train.epochs": 12}}
-    (cpu,), (gpu,) = (
-        records_of(tmp_path / each, strategy, device=each, **options) for each in ("cpu", "cuda")
-    )
+    (cpu,), (gpu,) = (records_of(tmp_path / each, strategy, device=each, **options) for each in ("cpu", "cuda"))
     assert gpu.hardware.device == torch.cuda.get_device_name()
     base = cpu.slices[0].name
     assert gpu.steps[0].slices[base] == pytest.approx(cpu.steps[0].slices[base], abs=10)

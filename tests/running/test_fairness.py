@@ -79,9 +79,7 @@ def test_3_drawing_random_numbers_while_predicting_does_not_move_training(tmp_pa
     body = "def predict(self, model, x, t):\n    torch.rand(9)\n    return model(x, t).argmax(1)"
     path = strategy_file(tmp_path, body)
     often, seldom = (
-        records_of(tmp_path / str(every), path, scenario="demo-intents", settings={"run.score_every": every})[
-            0
-        ]
+        records_of(tmp_path / str(every), path, scenario="demo-intents", settings={"run.score_every": every})[0]
         for every in (1, 9)
     )
     assert [bool(step.scores) for step in seldom.steps] == [True, False, False, False, False, True]
@@ -111,9 +109,7 @@ def test_4_a_row_cannot_spoil_the_base_model_that_it_shares(tmp_path, empty_cach
     ],
 )
 def test_5_undeclared_rehearsal_is_caught(tmp_path, hoard):
-    path = strategy_file(
-        tmp_path, f"def after_training_exp(self, learner, **_):\n    self.kept = {{0: {hoard}}}"
-    )
+    path = strategy_file(tmp_path, f"def after_training_exp(self, learner, **_):\n    self.kept = {{0: {hoard}}}")
     with pytest.raises(ClnluError, match=r"keeps 7 utterances.*rule 5"):
         records_of(tmp_path, path)
 

@@ -43,9 +43,7 @@ def test_a_sweep_makes_a_row_for_each_value(board):
     ("assignments", "base_epochs", "epochs"),
     [([], 4, 50), (["train.epochs=2"], 2, 2), (["freeze:train.epochs=7", "train.epochs=2"], 2, 7)],
 )
-def test_the_base_stage_takes_the_boards_settings_and_later_steps_the_rows(
-    board, assignments, base_epochs, epochs
-):
+def test_the_base_stage_takes_the_boards_settings_and_later_steps_the_rows(board, assignments, base_epochs, epochs):
     setup = by_row(board, settings=parse_assignments(assignments))["freeze"].setup
     assert (setup.base_train.epochs, setup.train.epochs) == (base_epochs, epochs)
 

@@ -42,9 +42,7 @@ def outcomes(folder):
 
 def test_two_runs_into_one_folder_then_a_third_that_skips_all(tmp_path):
     log = tmp_path / "trained.log"
-    body = (
-        f"def before_training(self, learner, **_):\n    print('chatter'); open({str(log)!r}, 'a').write('x')"
-    )
+    body = f"def before_training(self, learner, **_):\n    print('chatter'); open({str(log)!r}, 'a').write('x')"
     arguments = command(tmp_path, f"--strategy={strategy_file(tmp_path, body)}", "--jobs=1", "--keep-model")
     runs = [subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     printed = [each.communicate(timeout=600)[0] for each in runs]
@@ -67,12 +65,8 @@ def test_two_runs_into_one_folder_then_a_third_that_skips_all(tmp_path):
         "model = c.load_model(sys.argv[1], strategy=sys.argv[2])\n"
         "print(*model.predict([u.text for u in task.test], task=task.name))"
     )
-    loaded = finish(
-        [sys.executable, "-c", script, RecordFolder(tmp_path).model_path(record), tmp_path / "mine.py"]
-    )
-    assert loaded.stdout.split() == [record.labels[label] for (label,) in record.slices[4].predictions], (
-        loaded.stderr
-    )
+    loaded = finish([sys.executable, "-c", script, RecordFolder(tmp_path).model_path(record), tmp_path / "mine.py"])
+    assert loaded.stdout.split() == [record.labels[label] for (label,) in record.slices[4].predictions], loaded.stderr
 
 
 def test_a_killed_worker_fails_its_own_cell_and_no_other(tmp_path):

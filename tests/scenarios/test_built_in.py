@@ -12,7 +12,7 @@ from clnlu_bench import Source, registry
 # Published records cite these. One that changes makes its scenario's records incomparable with new ones.
 FINGERPRINTS = {
     "atis": "492bd59a35f83bda97845c74724c42f0",
-    "demo-slots": "1eb4462362343f835fccd727de8ced05",
+    "demo-slots": "b12013577e0420b90dadd9043d6cfdd3",
     "demo-intents": "91ef30bdc39e10b5c23a7db88cf4611b",
     "demo-classes": "12447fcb0d167fb67af1ea4d623a65a9",
     "taskdialog": "8f3f3aed51797c87dbea842ba05858a2",

@@ -19,9 +19,7 @@ def labels(experiences):
 
 
 def totals(stream):
-    return [
-        sum(len(getattr(each, split)) for each in stream.experiences) for split in ("train", "dev", "test")
-    ]
+    return [sum(len(getattr(each, split)) for each in stream.experiences) for split in ("train", "dev", "test")]
 
 
 @pytest.mark.parametrize("name", TASK_STREAMS)

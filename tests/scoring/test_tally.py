@@ -20,17 +20,11 @@ def test_slot_f1_is_seqevals_even_on_ill_formed_tags(seed):
     gold = [chance.choices(TAGS, k=chance.randint(1, 9)) for _ in range(60)]
     guess = [[tag if chance.random() < 0.8 else chance.choice(TAGS) for tag in tags] for tags in gold]
     whole, halves = tally("slots", gold, guess), [tally("slots", gold[i::2], guess[i::2]) for i in (0, 1)]
-    assert (
-        scores("slots", whole)
-        == scores("slots", *halves)
-        == {"slot_f1": pytest.approx(100 * f1_score(gold, guess))}
-    )
+    assert scores("slots", whole) == scores("slots", *halves) == {"slot_f1": pytest.approx(100 * f1_score(gold, guess))}
     assert total(whole.by_utterance) == total(whole.by_label.values())
     theirs = classification_report(gold, guess, output_dict=True, zero_division=0)
     for label, counts in whole.by_label.items():
-        assert (counts.f1, counts.gold) == pytest.approx(
-            (100 * theirs[label]["f1-score"], theirs[label]["support"])
-        )
+        assert (counts.f1, counts.gold) == pytest.approx((100 * theirs[label]["f1-score"], theirs[label]["support"]))
 
 
 def test_a_span_with_a_wrong_end_is_a_miss():

@@ -106,9 +106,7 @@ def streamed(head):
 def test_streaming_lda_equals_scikit_learns_on_all_data():
     points, y = streamed(head := Discriminant(6, False, shrinkage=1e-9))
     expected = LinearDiscriminantAnalysis(solver="lsqr").fit(points, y).predict_proba(points)
-    torch.testing.assert_close(
-        head(points, None).softmax(1), torch.tensor(expected).float(), atol=1e-3, rtol=0
-    )
+    torch.testing.assert_close(head(points, None).softmax(1), torch.tensor(expected).float(), atol=1e-3, rtol=0)
 
 
 def test_kernel_ridge_equals_scikit_learns_ridge_and_approximates_its_kernel():

@@ -53,17 +53,14 @@ def test_fusion_by_hand():
 def test_it_grows_by_2d_plus_1_numbers_a_task_label(tmp_path, tiny_bert):
     (record,) = records_of(tmp_path, "mell", scenario="demo-intents", settings={"encoder.name": tiny_bert})
     growth = [
-        after.parameters - before.parameters
-        for before, after in zip(record.steps, record.steps[1:], strict=False)
+        after.parameters - before.parameters for before, after in zip(record.steps, record.steps[1:], strict=False)
     ]
     assert growth == [(2 * 48 + 1) * labels for labels in (3, 3, 3, 3, 4)]
     assert record.steps[-1].extras["evictions"] >= 6  # as many as there are labels that the base lacks
 
 
 def test_rates_and_memories(tmp_path):
-    course = course_of(
-        tmp_path, Row(strategy="mell", settings={"gamma": 0, "lru": False}), scenario="demo-intents"
-    )
+    course = course_of(tmp_path, Row(strategy="mell", settings={"gamma": 0, "lru": False}), scenario="demo-intents")
     course.advance()
     model = course.learner.model
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}

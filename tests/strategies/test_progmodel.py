@@ -58,8 +58,6 @@ def test_a_new_component_inherits_and_so_starts_as_the_model_before_it(tmp_path)
     learner.model.grow(new, Examples.cat([new]))
     (component,) = learner.model.components
     torch.testing.assert_close(component.attention.state_dict(), base.encoder.attention.state_dict())
-    torch.testing.assert_close(
-        component.embedding(new.x, base.encoder.vectors(new.x)), base.encoder.embed(new.x)
-    )
+    torch.testing.assert_close(component.embedding(new.x, base.encoder.vectors(new.x)), base.encoder.embed(new.x))
     actual = learner.model.eval()(new.x)[:, : expected.shape[1]]
     assert (actual - expected).abs().max() < 0.03 * expected.abs().max()

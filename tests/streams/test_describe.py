@@ -48,9 +48,7 @@ def test_export_holds_what_describe_counts(scenario, extra, tmp_path):
 
 
 def test_export_holds_the_whole_test_set(real_data, tmp_path):
-    tested = [
-        row["text"] for row in read_rows(export("atis", tmp_path / "out.jsonl")) if row["split"] == "test"
-    ]
+    tested = [row["text"] for row in read_rows(export("atis", tmp_path / "out.jsonl")) if row["split"] == "test"]
     assert sorted(tested) == sorted((real_data / "atis/test/seq.in").read_text().splitlines())
 
 

@@ -46,9 +46,7 @@ def test_choices_are_written_into_the_board(tmp_path, monkeypatch):
     options = {"strategies": ["freeze", "mine.py"], "seeds": [7], "settings": settings, "task_known": True}
     path = write_own_board(frame(), stream_by="month", **options).absolute()
     monkeypatch.chdir(path.parent)
-    found = {
-        row: (cell.id.seed, cell.setup.train.epochs, cell.stream.base) for row, cell in cells(path).items()
-    }
+    found = {row: (cell.id.seed, cell.setup.train.epochs, cell.stream.base) for row, cell in cells(path).items()}
     assert found == {"freeze": (7, 1, 2), "mine": (7, 2, 2)}
     with pytest.raises(ClnluError, match="Did you mean 'replay'"):
         write_own_board(frame(), stream_by="month", strategies=["repaly"])

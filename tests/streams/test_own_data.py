@@ -81,9 +81,7 @@ def test_the_order_of_other_values(cut, column, values, expected, shuffled):
 
 def test_ambiguous_dates_need_their_format(cut):
     data = rows(["01/02/2024", "02/01/2024"])
-    with pytest.raises(
-        ClnluError, match=r"line 1: '01/02/2024'.*--date-format %d/%m/%Y or --date-format %m/%d/%Y"
-    ):
+    with pytest.raises(ClnluError, match=r"line 1: '01/02/2024'.*--date-format %d/%m/%Y or --date-format %m/%d/%Y"):
         cut(data)
     assert cut(data, date_format="%d/%m/%Y").experiences[0].train[0].text.split()[1] == "1"
 
@@ -93,9 +91,7 @@ def test_the_split_keeps_repeats_on_one_side_whatever_the_order(cut):
     data += [{**row, "text": row["text"].upper(), "month": "2024-02"} for row in data[::2]] + data[:30]
 
     def sides(stream):
-        return {
-            (u.text.lower(), split) for e in stream.experiences for split, part in e.splits() for u in part
-        }
+        return {(u.text.lower(), split) for e in stream.experiences for split, part in e.splits() for u in part}
 
     found = sides(cut(data))
     assert len(found) == len(dict(found)) == 100

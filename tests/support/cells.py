@@ -40,9 +40,7 @@ def run_jobs(jobs):
     for job in jobs:
         if problem := worker.run_job(job):
             raise ClnluError(problem)
-    found = [
-        job.folder.find(cell.id, key) for job in jobs for cell, key in zip(job.cells, job.keys, strict=True)
-    ]
+    found = [job.folder.find(cell.id, key) for job in jobs for cell, key in zip(job.cells, job.keys, strict=True)]
     return sorted(found, key=lambda record: record.row)
 
 

@@ -41,10 +41,7 @@ def fake_stream(kind="slots", experiences=4, size=30, base=1):
             made.append(Utterance(" ".join(words), label, words, ("O", f"B-{label}", f"I-{label}")))
         return made
 
-    parts = [
-        Experience(f"part{n}", *(utterances(n, s) for s in ("train", "dev", "test")))
-        for n in range(experiences)
-    ]
+    parts = [Experience(f"part{n}", *(utterances(n, s) for s in ("train", "dev", "test"))) for n in range(experiences)]
     return Stream(kind, parts, base)
 
 

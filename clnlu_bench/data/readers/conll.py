@@ -41,9 +41,7 @@ def read_conll(path: Path, options: ReadOptions) -> Iterator[Row]:
             raise ClnluError(f"{Place(file, number)} needs a word and its tag, but has only {line!r:.80}.")
         elif len(words) > limits.CHARACTERS:
             advice = "Put an empty line after each utterance."
-            raise limits.over_limit(
-                f"{Place(file, start)}: The utterance", limits.CHARACTERS, "words", advice
-            )
+            raise limits.over_limit(f"{Place(file, start)}: The utterance", limits.CHARACTERS, "words", advice)
         else:
             start = start if words else number
             words.append(cells)

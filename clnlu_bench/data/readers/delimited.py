@@ -58,9 +58,7 @@ def _numbered(
     try:
         for cells in reader:
             if "".join(cells[width:]).strip():
-                raise ClnluError(
-                    f"{Place(str(path), line)} has more cells than the header's {width}. {advice}"
-                )
+                raise ClnluError(f"{Place(str(path), line)} has more cells than the header's {width}. {advice}")
             yield line, cells
             line = header.rows + reader.line_num + 1
     except csv.Error as error:

@@ -26,9 +26,7 @@ def read_rasa(path: Path, options: ReadOptions) -> Iterator[Row]:
             if fields.keys() & {"synonym", "regex", "lookup"}:
                 continue
             if "intent" not in fields or "examples" not in fields:
-                raise ClnluError(
-                    f"{Place(file, item.start_mark.line + 1)} needs an `intent` with `examples`."
-                )
+                raise ClnluError(f"{Place(file, item.start_mark.line + 1)} needs an `intent` with `examples`.")
             shared = _scalars(fields.get("metadata")) | {"intent": _scalars(item).get("intent")}
             for line, example, metadata in _examples(file, fields["examples"]):
                 place = Place(file, line)

@@ -29,9 +29,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Iterator[Row]:
         with closing(book):
             yield from _rows(path, {sheet.title: sheet for sheet in book.worksheets}, options)
     except (BadZipFile, KeyError, ParseError) as error:
-        raise ClnluError(
-            f"{path} is not an Excel workbook, or is damaged or locked by a password."
-        ) from error
+        raise ClnluError(f"{path} is not an Excel workbook, or is damaged or locked by a password.") from error
 
 
 def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[Row]:
@@ -46,9 +44,7 @@ def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[
     if not headers:
         raise no_header(path, chain.from_iterable(tops.values()))
     if len(headers) > 1 and not all(map(split_in, headers)):
-        raise ClnluError(
-            f"{path} has utterances on the sheets {', '.join(headers)}. Choose one with --sheet."
-        )
+        raise ClnluError(f"{path} has utterances on the sheets {', '.join(headers)}. Choose one with --sheet.")
     for name, header in headers.items():
         file, split = (f"{path}[{name}]", {"split": split_in(name)}) if len(headers) > 1 else (str(path), {})
         cells = islice(enumerate(sheets[name].values, start=1), header.rows, None)

@@ -1,0 +1,51 @@
+"""A network's linear maps, and the second moments of what goes into them."""
+
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from clnlu_bench import Examples, LabelHead, Model
+
+BATCH = 128
+
+
+def linear_maps(model: Model) -> dict[str, nn.Module]:
+    """The layers that compute W [z; 1]. For a one-way LSTM, z is the input beside the previous state."""
+    return {
+        name: layer
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.LSTM | nn.Linear | LabelHead) and layer.bias is not None
+    }
+
+
+def matrix(layer: Any) -> Tensor:
+    if isinstance(layer, nn.LSTM):
+        inputs, states, input_bias, state_bias = layer.parameters()
+        return torch.cat([inputs, states, (input_bias + state_bias)[:, None]], 1)
+    return torch.cat([layer.weight, layer.bias[:, None]], 1)
+
+
+@torch.no_grad()
+def add_moments(moments: dict[str, Tensor], model: Model, examples: Examples) -> None:
+    """Add Σ [z; 1][z; 1]ᵀ over the tokens of `examples` to each linear map's entry."""
+
+    def add(name: str, layer: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> None:
+        z = inputs[0]
+        if isinstance(layer, nn.LSTM):
+            z = torch.cat([z, functional.pad(output[0], (0, 0, 1, -1))], -1)
+        # A transformer's inner layers get their tokens packed, with no padding to leave out.
+        rows = z[batch.x != 0] if z.shape[:2] == batch.x.shape else z.flatten(0, -2)
+        rows = functional.pad(rows.float(), (0, 1), value=1)
+        with torch.autocast(z.device.type, enabled=False):
+            moments[name] = moments[name].addmm_(rows.T, rows) if name in moments else rows.T @ rows
+
+    hooks = [layer.register_forward_hook(partial(add, name)) for name, layer in linear_maps(model).items()]
+    model.eval()
+    for start in range(0, len(examples), BATCH):
+        batch = examples[start : start + BATCH]
+        model(batch.x, batch.t)
+    for hook in hooks:
+        hook.remove()

@@ -1,0 +1,124 @@
+"""The yardstick's six rows of `taskdialog`."""
+
+from collections import defaultdict
+from statistics import fmean
+
+import torch
+from avalanche.core import SupervisedPlugin
+from avalanche.evaluation.metrics import accuracy_metrics, forgetting_metrics
+from avalanche.models import MultiHeadClassifier, MultiTaskModule
+from avalanche.training import Naive
+from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin
+from torch import nn
+from transformers import AutoModel, AutoTokenizer
+from yardstick import DEVICE, dataset, merged, stream
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MOST_LABELS = 5
+
+
+class Classifier(MultiTaskModule):
+    def __init__(self):
+        super().__init__()
+        self.encoder = AutoModel.from_pretrained(ENCODER, add_pooling_layer=False)
+        self.heads = MultiHeadClassifier(self.encoder.config.hidden_size, MOST_LABELS, masking=False)
+
+    def features(self, x):
+        mask = x != 0
+        states = self.encoder(input_ids=x, attention_mask=mask.long()).last_hidden_state
+        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+    def forward(self, x, t):
+        return self.heads(self.features(x), t)
+
+
+class MemoryClassifier(Classifier):
+    """MeLL. The base tasks of a shortened stream are few, so the memory is left unbounded."""
+
+    def __init__(self, task_labels):
+        super().__init__()
+        self.task_labels, self.local = task_labels, {}
+        self.memory = nn.Parameter(torch.zeros(1 + max(map(max, task_labels)), self.encoder.config.hidden_size))
+
+    def forward(self, x, t):
+        query = self.features(x)
+        fused = query.clone()
+        for task in t.unique().tolist():
+            memory = self.local.get(task, self.memory[self.task_labels[task]])
+            fused[t == task] += (query[t == task] @ memory.T).softmax(1) @ memory
+        return self.heads(fused, t)
+
+
+class Memories(SupervisedPlugin):
+    @torch.no_grad()
+    def before_training_exp(self, strategy, **_):
+        model, data = strategy.model.eval(), strategy.experience.dataset
+        x, y, t = (each.to(DEVICE) for each in data.collate_fn([data[i] for i in range(len(data))]))
+        features = torch.cat([model.features(batch) for batch in x.split(128)])
+        for task in t.unique().tolist():
+            for own, label in enumerate(model.task_labels[task]):
+                centroid = features[(t == task) & (y == own)].mean(0)
+                model.memory[label].lerp_(centroid, 0.5 if model.memory[label].any() else 1)
+        model.train()
+
+    def after_training_exp(self, strategy, **_):
+        for task in strategy.experience.task_labels:
+            strategy.model.local[task] = strategy.model.memory[strategy.model.task_labels[task]].detach().clone()
+
+
+class Experiment:
+    def __init__(self, tasks, base, epochs):
+        tokenizer = AutoTokenizer.from_pretrained(ENCODER)
+        self.base, self.epochs, self.data, self.task_labels = base, epochs, defaultdict(list), []
+        ids = {}
+        for number, task in enumerate(tasks):
+            labels = sorted({line["intent"] for line in task["train"]})
+            self.task_labels.append([ids.setdefault(label, len(ids)) for label in labels])
+            for split in ("train", "test"):
+                x = tokenizer([line["text"] for line in task[split]], padding=True, return_tensors="pt").input_ids
+                y = torch.tensor([labels.index(line["intent"]) for line in task[split]])
+                self.data[split].append(dataset(x, y, number))
+
+    def strategy(self, model, lr=1e-4, head_lr=1e-4, plugins=()):
+        heads = [p for name, p in model.named_parameters() if not name.startswith("encoder.")]
+        groups = [{"params": model.encoder.parameters(), "lr": lr}, {"params": heads, "lr": head_lr}]
+        metrics = accuracy_metrics(experience=True), forgetting_metrics(experience=True)
+        return Naive(
+            model=model,
+            optimizer=torch.optim.Adam(groups),
+            train_mb_size=64,
+            train_epochs=self.epochs,
+            eval_mb_size=128,
+            device=DEVICE,
+            plugins=list(plugins),
+            evaluator=EvaluationPlugin(*metrics, loggers=[]),
+        )
+
+    @staticmethod
+    def accuracies(strategy, experiences):
+        return [100 * value for name, value in strategy.eval(experiences).items() if "Top1_Acc_Exp" in name]
+
+    def run(self, row, seed):
+        train, test = self.data["train"], list(stream(self.data["test"]))
+        if row == "joint":
+            strategy = self.strategy(Classifier())
+            strategy.train(stream([merged(train)]))
+            return fmean(self.accuracies(strategy, test))
+        if row == "single":
+            scores = []
+            for experience, piece in zip(stream(train), test, strict=True):
+                strategy = self.strategy(Classifier())
+                strategy.train(experience)
+                scores += self.accuracies(strategy, [piece])
+            return fmean(scores)
+        model = MemoryClassifier(self.task_labels) if row == "mell" else Classifier()
+        kept = round(0.07 * sum(map(len, train)))
+        plugins = {"mell": [Memories()], "replay": [ReplayPlugin(mem_size=kept)]}.get(row, [])
+        steps = stream([merged(train[: self.base]), *train[self.base :]])
+        rates = {"mell": (1e-6, 1e-3), "freeze": (0, 1e-3)}.get(row, ())
+        for step, experience in enumerate(steps):
+            model.encoder.requires_grad_(not (step and row == "freeze"))
+            strategy = self.strategy(model, *(rates if step else ()), plugins=plugins)
+            strategy.train(experience)
+            scores = self.accuracies(strategy, test[: self.base + step])
+        return fmean(scores)

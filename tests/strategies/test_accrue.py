@@ -1,0 +1,75 @@
+from itertools import product
+
+import pytest
+import torch
+from cells import course_of, records_of
+from sklearn.linear_model import Ridge
+from torch import nn
+
+from clnlu_bench import by_position
+from clnlu_bench.running.board import Row
+from clnlu_bench.strategies._iob import allowed_transitions, viterbi
+from clnlu_bench.strategies._moments import matrix
+from clnlu_bench.strategies.accrue import Accrue, RecursiveHead
+
+TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
+
+
+def is_well_formed(tags):
+    return all(tag[0] != "I" or last[1:] == tag[1:] for last, tag in zip(["O", *tags], tags, strict=False))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_decoding_finds_the_best_well_formed_tags(seed):
+    torch.manual_seed(seed)
+    scores, is_word = torch.randn(6, 5, 5), torch.rand(6, 5) < 0.7
+    is_word[:, 2] = True
+    for row, words, found in zip(scores, is_word, viterbi(scores, is_word, allowed_transitions(TAGS)), strict=True):
+        table = row[:, words].T.tolist()
+        paths = (path for path in product(range(5), repeat=len(table)) if is_well_formed([TAGS[i] for i in path]))
+        best = max(paths, key=lambda path: sum(word[tag] for word, tag in zip(table, path, strict=True)))
+        assert tuple(found[words].tolist()) == best
+
+
+def test_the_recursive_head_equals_ridge_regression_on_all_data():
+    torch.manual_seed(0)
+    head = RecursiveHead(6, False, Accrue.Settings(features=200, ridge=0.3))
+    y = torch.arange(4).repeat_interleave(30)
+    points = torch.randn(120, 6) + torch.randn(4, 6)[y]
+    for features, labels in zip(points.split(25), y.split(25), strict=True):
+        head.grow(labels, labels)
+        head.add(head.lift(features), labels)
+    lifted = head.lift(points)
+    expected = Ridge(0.3, fit_intercept=False).fit(lifted, nn.functional.one_hot(y)).predict(lifted)
+    torch.testing.assert_close(head(points, None), torch.tensor(expected).float(), atol=1e-3, rtol=0)
+
+
+def test_the_moments_give_the_squared_change_of_outputs_on_earlier_data(tmp_path):
+    course = course_of(tmp_path, "accrue")
+    course.advance()
+    model = course.learner.model
+    old = course.standing.labels.encode(model.encoder, course.experiences[0].train, 0)
+    before, anchor = by_position(model(old.x), old.y)[0], matrix(model.head)
+    model.head.weight.data += torch.randn_like(model.head.weight)
+    model.head.bias.data += 1
+    change = matrix(model.head) - anchor
+    measured = (by_position(model(old.x), old.y)[0] - before).square().sum()
+    assert (change @ course.learner.strategy.moments["head"] @ change.T).trace().item() == pytest.approx(
+        measured.item(), rel=1e-3
+    )
+
+
+def test_holding_forgets_less_and_stores_nothing(tmp_path):
+    rows = (Row(strategy="accrue", settings={"hold": hold}) for hold in (0, 3))
+    free, held = records_of(tmp_path, *rows, settings={"train.epochs": 8})
+    assert held.steps[-1].slices["hotels"]["slot_f1"] > free.steps[-1].slices["hotels"]["slot_f1"] + 20
+    assert held.steps[-1].stored_examples == 0
+
+
+@pytest.mark.parametrize("scenario", ["demo-slots", "demo-intents"])
+def test_it_learns_with_a_transformer(tmp_path, tiny_bert, scenario):
+    settings = {"encoder.name": tiny_bert, "train.epochs": 4}
+    (record,) = records_of(
+        tmp_path, Row(strategy="accrue", settings={"features": 500}), scenario=scenario, settings=settings
+    )
+    assert min(record.steps[0].slices[record.slices[0].name].values()) > 80
