@@ -14,7 +14,7 @@ def write_tiny_transformer(folder: Path, words: Iterable[str]) -> None:
     config = transformers.BertConfig(
         vocab_size=len(vocabulary),
         hidden_size=48,
-        num_hidden_layers=1,
+        num_hidden_layers=2,
         num_attention_heads=2,
         intermediate_size=96,
         initializer_range=0.1,

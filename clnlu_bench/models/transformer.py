@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -53,7 +54,7 @@ class Transformer(Encoder):
         positions = getattr(self.network.config, "max_position_embeddings", settings.max_length)
         longest = min(settings.max_length, positions - self.first_position)
         self.settings = settings.model_copy(update={"max_length": longest})
-        self.depths: list[int] = []
+        self.inner_depths: list[int] = []
         self.pooler = self._take_pooler()
         for module in self.network.modules():
             if type(module) is nn.Dropout:
@@ -108,17 +109,29 @@ class Transformer(Encoder):
     def _pieces(self, x: Tensor) -> Tensor:
         return torch.where(x == 0, self.pad_id, x.abs() - 1)
 
+    def _layers(self) -> list[nn.Module]:
+        """Empty for a family, such as ALBERT, that has no plain stack of layers."""
+        count = self.network.config.num_hidden_layers
+        stacks = (each for each in self.network.modules() if isinstance(each, nn.ModuleList) and len(each) == count)
+        return list(next(stacks, []))
+
     def read_depths(self, count: int) -> None:
-        config = self.network.config
-        depths = sorted({math.ceil(config.num_hidden_layers * (i + 1) / count) for i in range(count)})
-        self.depths, self.size = depths if len(depths) > 1 else [], config.hidden_size * len(depths)
+        last = len(self._layers())
+        self.inner_depths = sorted({math.ceil(last * part / count) for part in range(1, count)} - {last})
+        self.size = self.network.config.hidden_size * (len(self.inner_depths) + 1)
 
     def _states(self, **inputs: Any) -> Tensor:
-        if not self.depths:
-            states: Tensor = self.network(**inputs)[0]
-            return states
-        every = self.network(**inputs, output_hidden_states=True).hidden_states
-        return torch.cat([every[depth] for depth in self.depths], -1)
+        """`output_hidden_states` would leave hooks on the model that no checkpoint can hold."""
+        inner: list[Tensor] = []
+
+        def keep(_layer: nn.Module, _inputs: object, output: Any) -> None:
+            inner.append(output[0] if isinstance(output, tuple) else output)
+
+        with ExitStack() as hooks:
+            for depth in self.inner_depths:
+                hooks.enter_context(self._layers()[depth - 1].register_forward_hook(keep))
+            last: Tensor = self.network(**inputs)[0]
+        return torch.cat([*inner, last], -1) if inner else last
 
     def padded_states(self, x: Tensor) -> Tensor:
         return self._states(input_ids=self._pieces(x), attention_mask=(x != 0).long())
@@ -134,4 +147,4 @@ class Transformer(Encoder):
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
         if self.per_word:
             return states
-        return mean_over_tokens(states, x) if self.pooler is None or self.depths else self.pooler(states)
+        return mean_over_tokens(states, x) if self.pooler is None or self.inner_depths else self.pooler(states)

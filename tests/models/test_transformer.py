@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import pytest
@@ -59,6 +60,15 @@ def test_the_pooler_is_applied_to_each_utterance(tiny_bert):
     batch = transformers.AutoTokenizer.from_pretrained(tiny_bert)(texts, padding=True, return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(tiny_bert)(**batch).pooler_output
     torch.testing.assert_close(encoder(encoder.tokenize(texts)), expected)
+
+
+def test_inner_layers_are_read_beside_the_last(tiny_bert):
+    encoder, x = Transformer(EncoderSettings(name=tiny_bert), per_word=True).eval(), ragged(0).clamp(max=60)
+    encoder.read_depths(2)
+    stock = transformers.AutoModel.from_pretrained(tiny_bert)
+    states = stock((x - 1).clamp(min=0), (x != 0).long(), output_hidden_states=True).hidden_states
+    torch.testing.assert_close(encoder(x)[x != 0], torch.cat(states[1:], -1)[x != 0], atol=1e-4, rtol=0)
+    assert pickle.loads(pickle.dumps(encoder)).size == 2 * stock.config.hidden_size
 
 
 def test_each_word_carries_one_tag_however_it_is_cut(tiny_bert):
