@@ -65,6 +65,7 @@ def write_own_board(
     model = Board.load(MODELS[stream.kind][0])
     rows = _rows(model, strategies or [name for name in MODELS[stream.kind][1] if name in model.rows])
     shared = _scenario_values(scenario, stream, out) | _training_values(model, stream)
+    _make_room_in_memory(rows, stream)
     _apply(changes, shared, rows, model)
     description = (
         f"{_SUBJECTS[stream.kind]} from {scenario.data.resolve().name}, "
@@ -132,6 +133,13 @@ def _rows(model: Board, picks: Sequence[str]) -> dict[str, Row]:
         if rows.setdefault(name, row) is not row:
             raise ClnluError(f"{pick} would be a second row named {name!r}: rename it.")
     return rows
+
+
+def _make_room_in_memory(rows: Mapping[str, Row], stream: Stream) -> None:
+    """MeLL's memory holds as many labels as the base has, which in users' data a later task may exceed."""
+    labels = [{each.intent for each in (*task.train, *task.dev)} for task in stream.experiences]
+    if "mell" in rows and (most := max(map(len, labels))) > len(set().union(*labels[: stream.base])):
+        rows["mell"].settings["capacity"] = most
 
 
 def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, Row], model: Board) -> None:

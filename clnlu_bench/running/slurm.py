@@ -55,9 +55,9 @@ class Cluster:
 
     def run(self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]) -> Iterator[tuple[Job, str | None]]:
         """Like `Pool.run`. The first array trains each base model; the jobs that share one follow it."""
-        leaders = {job.base or id(job): job for job in reversed(jobs)}
-        followers = [job for job in jobs if leaders[job.base or id(job)] is not job]
-        submitted = self._submit(list(leaders.values())[::-1])
+        leaders: dict[object, Job] = {}
+        followers = [job for job in jobs if leaders.setdefault(job.base or id(job), job) is not job]
+        submitted = self._submit(list(leaders.values()))
         try:
             while submitted or followers:
                 training = {job.base for job, _ in submitted if not job.progress()[0]}

@@ -33,6 +33,12 @@ def test_rows_and_settings_come_from_a_built_in_board(tmp_path, demo, options, k
     assert cells(path)["joint"].stream.kind == kind
 
 
+def test_mell_gets_room_for_a_task_with_more_labels_than_the_base(tmp_path):
+    rows = [(f"text {task} {n}", f"intent{n % size}", task) for task, size in enumerate((2, 5)) for n in range(50)]
+    path = write_own_board(pd.DataFrame(rows, columns=["text", "intent", "task"]), tmp_path, stream_by="task")
+    assert cells(path)["mell"].strategy_settings["capacity"] == 5
+
+
 def test_a_frame_is_saved_beside_its_board_and_moves_with_it(tmp_path):
     write_own_board(frame(), tmp_path / "here", stream_by="month")
     stream = cells((tmp_path / "here").rename(tmp_path / "there"))["joint"].stream
