@@ -2,8 +2,10 @@
 
 import os
 import shlex
+import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from clnlu_bench.errors import ClnluError
@@ -12,7 +14,10 @@ from clnlu_bench.running.job import Job
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.pool import RUN_JOB, call, worker_environment
 
-POLL_SECONDS = 1
+POLL_SECONDS, SQUEUE_SECONDS = 1, 10
+SQUEUE = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
+# A shared file system may show a result some time after its job has left the queue.
+RESULT_LAG_SECONDS = 25
 # sbatch reads its own SBATCH_* variables, such as SBATCH_PARTITION, and lets them override these.
 MINUTES, MEMORY = 240, "4G"
 DEFAULT_JOBS, MOST_REQUEUES = 64, 20
@@ -29,6 +34,25 @@ class Task:
         from submitit.helpers import DelayedSubmission
 
         return DelayedSubmission(self, job)
+
+
+class Queue:
+    """Which jobs are still there. submitit asks `sacct`, which never answers on a cluster without accounting."""
+
+    def __init__(self) -> None:
+        self.asked = time.monotonic()
+        self.listed: dict[str, float] = {}
+
+    def refresh(self) -> None:
+        if time.monotonic() - self.asked >= SQUEUE_SECONDS:
+            answer = subprocess.run(SQUEUE, capture_output=True, text=True)
+            self.asked = time.monotonic()
+            # A controller that does not answer has not said that any job is gone.
+            self.listed |= dict.fromkeys(self.listed if answer.returncode else answer.stdout.split(), self.asked)
+
+    def has_ended(self, handle: Any) -> bool:
+        absent = self.asked - self.listed.setdefault(handle.job_id, self.asked)
+        return bool(handle.paths.result_pickle.exists()) or absent > RESULT_LAG_SECONDS
 
 
 class Cluster:
@@ -58,6 +82,7 @@ class Cluster:
         leaders: dict[object, Job] = {}
         followers = [job for job in jobs if leaders.setdefault(job.base or id(job), job) is not job]
         submitted = self._submit(list(leaders.values()))
+        queue = Queue()
         try:
             while submitted or followers:
                 training = {job.base for job, _ in submitted if not job.progress()[0]}
@@ -65,9 +90,10 @@ class Cluster:
                 followers = [job for job in followers if job.base in training]
                 tick([job for job, _ in submitted if job.work_file("progress").exists()])
                 time.sleep(POLL_SECONDS)
-                ended = [(job, handle) for job, handle in submitted if handle.done()]
-                submitted = [(job, handle) for job, handle in submitted if all(job is not e for e, _ in ended)]
-                yield from ((job, _problem(handle)) for job, handle in ended)
+                queue.refresh()
+                outcomes = [(job, handle, queue.has_ended(handle)) for job, handle in submitted]
+                submitted = [(job, handle) for job, handle, ended in outcomes if not ended]
+                yield from ((job, _problem(handle)) for job, handle, ended in outcomes if ended)
         finally:
             for _, handle in submitted:
                 handle.cancel(check=False)
@@ -84,8 +110,8 @@ class Cluster:
 def _problem(handle: Any) -> str | None:
     from submitit.core.utils import UncompletedJobError
 
-    try:
-        problem: str | None = handle.result()
-        return problem
-    except UncompletedJobError:
-        return f"Slurm job {handle.job_id} ended as {handle.state}. Its log is {handle.paths.stderr}."
+    with suppress(UncompletedJobError):
+        if handle.paths.result_pickle.exists():
+            problem: str | None = handle.result()
+            return problem
+    return f"Slurm job {handle.job_id} was cancelled, killed or crashed. Its log is {handle.paths.stderr}."

@@ -75,6 +75,7 @@ class Experiment:
             groups = [{"params": list(model.parameters()), "lr": lr}]
             if isinstance(model, Progressive):
                 groups = model.parts()[-1].parameter_groups(LR, ProgModel.Settings())
+                groups.append({"params": [each for each in model.parameters() if not each.requires_grad]})
             self.train(model, data, groups, plugins)
             scorer = model.votes if row == "c-progmodel" and step else model
             if row == "ft-cp":

@@ -47,13 +47,13 @@ def test_two_runs_into_one_folder_then_a_third_that_skips_all(tmp_path):
     runs = [subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     printed = [each.communicate(timeout=600)[0] for each in runs]
     assert [each.returncode for each in runs] == [0, 0]
-    assert log.read_text() == "x" * 6 * 2  # six steps, two seeds, each trained once
+    assert log.read_text() == "x" * 6 * 3  # six steps, three seeds, each trained once
     assert "Forgetting" in printed[0] and "chatter" not in printed[0] + printed[1]
 
     again = finish(arguments)
-    assert "0 run, 2 already done" in again.stderr
+    assert "0 run, 3 already done" in again.stderr
     assert again.stdout.strip() == (tmp_path / "tables.md").read_text().strip()
-    assert "2 done, 0 to do" in finish([*arguments, "--dry-run"]).stdout
+    assert "3 done, 0 to do" in finish([*arguments, "--dry-run"]).stdout
     rows = json.loads(finish([CLNLU, "results", tmp_path, "--format=json"]).stdout)
     assert {"accuracy", "forgetting", "train_seconds", "model_mb"} <= {row["metric"] for row in rows}
 

@@ -1,7 +1,6 @@
 import os
 import shutil
 import subprocess
-import time
 
 import pytest
 import submitit
@@ -41,7 +40,11 @@ def test_jobs_that_share_a_base_model_are_submitted_after_the_first(tmp_path, mo
 
         def map_array(self, task, jobs):
             arrays.append(([job.cells[0].id.row for job in jobs], len(RecordFolder(tmp_path).records())))
-            return super().map_array(task, jobs)
+            handles = super().map_array(task, jobs)
+            for handle in handles:
+                handle.wait()
+                handle.paths.result_pickle.touch()
+            return handles
 
     monkeypatch.setattr(submitit, "SlurmExecutor", Executor)
     jobs = jobs_for(tmp_path, "finetune", "replay", "mell", "freeze", scenario="demo-intents")
@@ -50,22 +53,37 @@ def test_jobs_that_share_a_base_model_are_submitted_after_the_first(tmp_path, mo
     assert arrays == [(["row0", "row2"], 0), (["row1", "row3"], 2)]
 
 
-@pytest.mark.skipif(
+needs_cluster = pytest.mark.skipif(
     not (os.environ.get("SLURM_CONF") and shutil.which("sbatch")),
     reason="needs a Slurm cluster of its own: see tests/support/one_node_slurm.sh",
 )
+
+
+@needs_cluster
+def test_a_job_that_is_killed_is_reported(tmp_path):
+    path = strategy_file(tmp_path, "def fit(self, learner):\n    import os; os.kill(os.getpid(), 9)")
+    result = clnlu_bench.run(
+        "demo", scenarios=["demo-slots"], strategies=[str(path), "ft"], seeds=[0], executor="slurm", out=tmp_path
+    )
+    assert [record.row for record in result.records] == ["ft"]
+    assert ["killed" in failure.error for failure in result.failures] == [True]
+
+
+@needs_cluster
 def test_a_preempted_job_resumes_on_a_real_cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("CLNLU_CHECKPOINT_SECONDS", "0")
     path = strategy_file(tmp_path, WAITS, preamble="import pathlib; HERE = pathlib.Path(__file__).parent")
     started, go = tmp_path / "started", tmp_path / "go"
 
+    requeued = []
+
     def preempt_once(_running):
-        if started.exists() and started.read_text() == "012" and not go.exists():
-            listed = ["squeue", "--me", "--noheader", "--states=R", "--name=clnlu", "--format=%i"]
-            if len(running := subprocess.check_output(listed, text=True).split()) == 1:
-                subprocess.run(["scontrol", "requeue", *running], check=True)
-                time.sleep(3)
-                go.touch()
+        steps = started.read_text() if started.exists() else ""
+        if steps == "012" and not requeued:
+            requeued.extend(path.name.split("_")[0] for path in tmp_path.glob("cluster/.work/slurm/*_submitted.pkl"))
+            subprocess.run(["scontrol", "requeue", str(min(map(int, requeued)))], check=True)
+        elif len(steps) > 3:
+            go.touch()
 
     jobs = jobs_for(tmp_path / "cluster", path, "replay", "freeze")
     ended = list(Cluster(jobs[0].folder, "cpu", None).run(jobs, preempt_once))
