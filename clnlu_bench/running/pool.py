@@ -1,5 +1,6 @@
 """Worker processes on this machine. Each has an executor of its own, so that one's death spares the rest."""
 
+import gc
 import os
 import signal
 import sys
@@ -37,7 +38,17 @@ def worker_environment(share: Share) -> dict[str, str]:
 
 def call(function: str, *arguments: Any) -> Any:
     """Call by name, so that only the worker imports torch."""
+    if "torch" not in sys.modules:
+        load_libraries()
     return resolve_name(function)(*arguments)
+
+
+def load_libraries() -> None:
+    """Imports make a million objects that live for good, so the garbage collector is kept off them."""
+    gc.disable()
+    resolve_name(RUN_JOB)
+    gc.freeze()
+    gc.enable()
 
 
 def _start_worker(parent: int) -> None:
@@ -105,7 +116,7 @@ class Pool:
     def warm_up(self, count: int) -> None:
         """Have workers import their libraries, which takes seconds, before they are needed."""
         for worker in self.workers[:count]:
-            worker.submit("clnlu_bench.running.worker:warm_up")
+            worker.submit("clnlu_bench.running.pool:load_libraries")
 
     def ask(self, function: str, *arguments: Any) -> Any:
         return self.workers[0].result(self.workers[0].submit(function, *arguments))

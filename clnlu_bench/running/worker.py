@@ -37,11 +37,6 @@ CHECKPOINT_SECONDS = float(os.environ.get("CLNLU_CHECKPOINT_SECONDS", "20"))
 log = logging.getLogger(__name__)
 
 
-def warm_up() -> None:
-    """Importing this module was the work. What it made lives for good, so the collector may skip it."""
-    gc.freeze()
-
-
 def run_job(job: Job) -> str | None:
     """Returns what went wrong, if anything did."""
     try:
