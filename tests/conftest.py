@@ -3,6 +3,10 @@ from pathlib import Path
 
 import pytest
 
+# The models are tiny, and test processes run side by side.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
