@@ -51,26 +51,26 @@ class PredictionOnly:
 
 
 class TrainSettings(Settings):
-    epochs: int = Field(10, ge=1)
-    patience: int = Field(0, ge=0)
-    batch_size: int = Field(64, ge=1)
-    lr: float = Field(1e-4, gt=0)
-    head_lr: float | None = Field(None, gt=0)
-    clip: float = Field(0, ge=0)
+    epochs: int = Field(default=10, ge=1)
+    patience: int = Field(default=0, ge=0)
+    batch_size: int = Field(default=64, ge=1)
+    lr: float = Field(default=1e-4, gt=0)
+    head_lr: float | None = Field(default=None, gt=0)
+    clip: float = Field(default=0, ge=0)
     at_once: bool = False
 
 
 class EncoderSettings(Settings):
     name: str = DEFAULT_ENCODER
-    max_length: int = Field(512, ge=4)
+    max_length: int = Field(default=512, ge=4)
     # Hugging Face encoders
-    layers: int | None = Field(None, ge=1)
+    layers: int | None = Field(default=None, ge=1)
     pooling: Literal["mean", "pooler"] = "mean"
     # `attrnn` and `textcnn`
     vectors: str = DEFAULT_ENCODER
-    vector_size: int = Field(200, ge=2)
-    hidden_size: int = Field(256, ge=2)
-    dropout: float = Field(0.5, ge=0, lt=1)
+    vector_size: int = Field(default=200, ge=2)
+    hidden_size: int = Field(default=256, ge=2)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
 
     @property
     def reads_words(self) -> bool:
@@ -79,7 +79,7 @@ class EncoderSettings(Settings):
 
 class RunSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    score_every: int | None = Field(None, ge=1)
+    score_every: int | None = Field(default=None, ge=1)
 
 
 _SECTIONS: dict[str, type[Settings]] = {

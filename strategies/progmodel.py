@@ -33,17 +33,6 @@ SLOPE = 0.5
 GAIN = 4 / SLOPE
 
 
-class ProgSettings(Strategy.Settings):
-    """Rates are multiples of `train.lr`: `lr_scale` for what a component has new, and `inherited_scale` for
-    what it takes over. The output rows of new labels start from nothing, and learn at the full rate."""
-
-    engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
-    hidden_size: int = Field(32, ge=1)
-    gate_rank: int = Field(8, ge=1)
-    lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(0.6, gt=0)
-    inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.06, ge=0)
-
-
 def context_gate(own: Tensor, projected: Tensor) -> Tensor:
     """h̃ᵗ = hᵗ + σ(Vᵗ h̃ᵗ⁻¹), given hᵗ and the product with Vᵗ."""
     return own + torch.sigmoid(projected)
@@ -82,7 +71,7 @@ class InheritedHead(Head):
 class Component(nn.Module):
     """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
 
-    def __init__(self, base: AttRnn, attention: nn.Module, head: nn.Module, settings: ProgSettings) -> None:
+    def __init__(self, base: AttRnn, attention: nn.Module, head: nn.Module, settings: "ProgModel.Settings") -> None:
         super().__init__()
         size, hidden = 2 * base.settings.hidden_size, settings.hidden_size
         self.embedding = WordEmbedding(base.vectors.size)
@@ -98,7 +87,7 @@ class Component(nn.Module):
         own = self.widen(self.bilstm(embedded, x)).float() / GAIN
         return GAIN * (context_gate(own, self.projection(earlier)) - 0.5)
 
-    def parameter_groups(self, lr: float, settings: ProgSettings) -> Groups:
+    def parameter_groups(self, lr: float, settings: "ProgModel.Settings") -> Groups:
         scaled: list[tuple[float, list[nn.Module]]] = [
             (settings.lr_scale, [self.embedding, self.bilstm, self.widen]),
             (settings.inherited_scale, [self.projection, self.attention, self.head.inherited]),
@@ -123,7 +112,7 @@ class Progressive(Model):
     def parts(self) -> list[Component]:
         return cast(list[Component], list(self.components))
 
-    def add_component(self, settings: ProgSettings) -> None:
+    def add_component(self, settings: "ProgModel.Settings") -> None:
         self.requires_grad_(False)
         head = self.parts()[-1].head if self.components else self.head
         attention = self.parts()[-1].attention if self.components else self.encoder.attention
@@ -169,8 +158,17 @@ class Progressive(Model):
 
 
 class ProgModel(Strategy):
-    Settings = ProgSettings
-    settings: ProgSettings
+    class Settings(Strategy.Settings):
+        """Rates are multiples of `train.lr`: `lr_scale` for what a component has new, and `inherited_scale` for
+        what it takes over. The output rows of new labels start from nothing, and learn at the full rate."""
+
+        engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
+        hidden_size: int = Field(32, ge=1)
+        gate_rank: int = Field(8, ge=1)
+        lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(0.6, gt=0)
+        inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.06, ge=0)
+
+    settings: Settings
     works_with = ("slots",)
     encoders = ("attrnn",)
     citation = CITATION
