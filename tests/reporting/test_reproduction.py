@@ -35,8 +35,10 @@ def test_times_on_different_hardware_decide_nothing():
         assert claims[3][:2] == ["ProgModel trains in less time", verdict]
 
 
-def test_the_papers_ft_cp_stands_beside_the_better_of_our_two():
-    rows = tables_of(fake_row("ft", skill=1, **ATIS) + fake_row("ft-cp", skill=0.5, **ATIS))["atis-slot_f1"]
+def test_the_papers_ft_cp_stands_beside_the_best_of_our_fine_tuned_rows():
+    skills = {"ft": 0.6, "ft-lr": 1, "ft-cp": 0.5}
+    records = [record for row, skill in skills.items() for record in fake_row(row, skill=skill, **ATIS)]
+    rows = tables_of(records)["atis-slot_f1"]
     assert [row[-1] for row in rows if row[0] == "ft-cp"] == ["89.67", "100.00"]
 
 

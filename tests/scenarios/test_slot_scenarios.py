@@ -74,4 +74,4 @@ def test_the_demo_renames_slots_but_never_contradicts_itself(build):
     for each in everything:
         for word, tag in zip(each.tokens, each.tags, strict=True):
             tags_of[word].add(tag)
-    assert tags_of["oslo"] == {"B-hotel_city", "B-restaurant_city", "B-venue_city"}
+    assert tags_of["monday"] == {"B-check_in", "B-meal_day", "B-show_day"}
