@@ -102,6 +102,8 @@ def test_interrupted_runs_end_like_an_unbroken_one(tmp_path):
             stderr=subprocess.PIPE,
             text=True,
             start_new_session=True,
+            # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         if number % 5 == 4:  # while it starts up
             time.sleep(rng.uniform(1, 6))
