@@ -1,12 +1,14 @@
 """Runs a Hugging Face encoder on a batch without its padding.
 
 All tokens go through the unchanged model as one row. Only attention needs to know where utterances end, so
-the function registered here lays the tokens out by utterance, attends, and packs the result again.
+the function registered here lays them out in a few full bins, attends within each utterance, and packs again.
 """
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,48 +18,82 @@ from clnlu_bench.models.numerics import dropout as drop
 
 PACKED_ATTENTION = "clnlu_packed"
 # The CPU's matrix kernels are compiled for each new shape, so sizes are rounded up to keep shapes few.
-TOKEN_MULTIPLE, WIDTH_MULTIPLE = 16, 4
+MULTIPLE = 16
+# A softmax over fewer bfloat16 numbers than a vector register holds is several times slower.
+LEAST_WIDTH = 32
 
 
-@dataclass(frozen=True)
+def fill_bins(sizes: Sequence[int], width: int) -> list[int]:
+    """Where each item starts in bins of `width` laid end to end. The largest item that fits goes in next."""
+    waiting = sorted(range(len(sizes)), key=sizes.__getitem__)
+    starts, end = [0] * len(sizes), 0
+    while waiting:
+        room = width - end % width
+        if fitting := bisect_right(waiting, room, key=sizes.__getitem__):
+            item = waiting.pop(fitting - 1)
+            starts[item], end = end, end + sizes[item]
+        else:
+            end += room
+    return starts
+
+
 class Packing:
-    """`places` (T,) says where each packed token lies in the flattened (B, L) batch."""
+    """The T tokens of a batch (B, L) in one row, rounded up by a filler that counts as one more utterance."""
 
-    places: Tensor
-    real: Tensor
+    def __init__(self, x: Tensor, heads: int) -> None:
+        real = (x != 0).cpu().numpy()
+        sizes = [*real.sum(1).tolist(), -int(real.sum()) % MULTIPLE]
+        width = max(LEAST_WIDTH, max(sizes) + -max(sizes) % MULTIPLE)
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        positions = np.arange(len(owners)) - (np.cumsum(sizes) - sizes)[owners]
+        bins, columns = np.divmod(np.array(fill_bins(sizes, width))[owners] + positions, width)
+        # One index moves a token into its bin and splits its heads.
+        cells = ((bins[:, None] * heads + np.arange(heads)) * width + columns[:, None]).ravel()
+        # Empty cells attend only to each other and are never read, so any token may stand in them.
+        sources = np.zeros((bins.max() + 1) * heads * width, dtype=np.int64)
+        sources[cells] = np.arange(len(cells))
+        held = np.full((bins.max() + 1, 1, width), -1)
+        held[bins, 0, columns] = owners
 
-    @classmethod
-    def of(cls, x: Tensor) -> "Packing":
-        real = functional.pad(x != 0, (0, -x.shape[1] % WIDTH_MULTIPLE))
-        count = int(real.sum())
-        real_first = real.flatten().byte().argsort(descending=True, stable=True)
-        return cls(real_first[: count + -count % TOKEN_MULTIPLE], real)
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(x.device, non_blocking=True)
 
-    def pack(self, grid: Tensor) -> Tensor:
-        """(B, L, ...) to (T, ...)."""
-        packed: Tensor = _Pick.apply(grid.flatten(0, 1), self.places)
-        return packed
+        self.shape, self.bin_shape = x.shape, (len(held), heads, width)
+        self.places, self.positions = tensor(np.flatnonzero(real)), tensor(positions * (owners < len(x)))
+        self.cells, self.sources = tensor(cells), tensor(sources)
+        self.mask = torch.where(tensor(held[..., None] == held[:, :, None]), 0.0, -torch.inf)
 
-    def unpack(self, packed: Tensor) -> Tensor:
-        """(T, ...) to (B, L, ...)."""
-        return _spread(packed, self.places, self.real.numel()).view(*self.real.shape, *packed.shape[1:])
+    def pack(self, ids: Tensor, filler: int) -> Tensor:
+        """(B, L) to (T,)."""
+        return functional.pad(ids.flatten()[self.places], (0, len(self.positions) - len(self.places)), value=filler)
+
+    def unpack(self, states: Tensor) -> Tensor:
+        """(T, d) to (B, L, d), with zeros for padding."""
+        grid = states.new_zeros(self.shape.numel(), states.shape[1])
+        return grid.index_copy_(0, self.places, states[: len(self.places)]).view(*self.shape, -1)
+
+    def to_bins(self, packed: Tensor) -> Tensor:
+        """(1, heads, T, d) to (bins, heads, width, d)."""
+        rows: Tensor = _Rearrange.apply(packed.transpose(1, 2).flatten(0, 2), self.sources, self.cells)
+        return rows.view(*self.bin_shape, -1)
+
+    def from_bins(self, binned: Tensor) -> Tensor:
+        """(bins, heads, width, d) to (1, T, heads, d)."""
+        rows: Tensor = _Rearrange.apply(binned.flatten(0, 2), self.cells, self.sources)
+        return rows.view(1, len(self.positions), self.bin_shape[1], -1)
 
 
-def _spread(rows: Tensor, places: Tensor, count: int) -> Tensor:
-    return rows.new_zeros(count, *rows.shape[1:]).index_copy_(0, places, rows)
-
-
-class _Pick(torch.autograd.Function):
-    """`index_select` for distinct places, whose gradient can be copied where torch would add it."""
+class _Rearrange(torch.autograd.Function):
+    """`index_select` with a known inverse, by which its gradient is gathered where torch would add it up."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, places: Tensor) -> Tensor:
-        ctx.places, ctx.count = places, len(rows)
-        return rows.index_select(0, places)
+    def forward(ctx: Any, rows: Tensor, index: Tensor, inverse: Tensor) -> Tensor:
+        ctx.inverse = inverse
+        return rows.index_select(0, index)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return _spread(gradients[0], ctx.places, ctx.count), None
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return gradients[0].index_select(0, ctx.inverse), None, None
 
 
 def packed_attention(
@@ -73,15 +109,14 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """From (1, heads, T, d) to (1, T, heads, d), as transformers' attention interface asks."""
-    query, key, value = (packing.unpack(each[0].transpose(0, 1)).transpose(1, 2) for each in (query, key, value))
-    visible = packing.real[:, None, None, :]
-    if dropout and query.device.type == "cpu":  # the fused CPU kernel has no dropout
-        hidden = torch.where(visible, 0.0, -torch.inf).to(query.dtype)
-        weights = torch.add(hidden, query @ key.transpose(2, 3), alpha=scaling).softmax(-1)
+    query, key, value = map(packing.to_bins, (query, key, value))
+    mask = packing.mask.to(query.dtype)
+    if query.is_cpu:  # the fused CPU kernel has no dropout
+        weights = torch.add(mask, query @ key.transpose(2, 3), alpha=scaling).softmax(-1)
         attended = drop(weights, dropout) @ value
     else:
-        attended = functional.scaled_dot_product_attention(query, key, value, visible, dropout, scale=scaling)
-    return packing.pack(attended.transpose(1, 2))[None], None
+        attended = functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
+    return packing.from_bins(attended), None
 
 
 AttentionInterface.register(PACKED_ATTENTION, packed_attention)

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.encoder import Encoder, mean_over_tokens
-from clnlu_bench.models.examples import widened
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.models.numerics import Dropout
 from clnlu_bench.models.packing import PACKED_ATTENTION, Packing
@@ -137,11 +136,9 @@ class Transformer(Encoder):
         return self._states(input_ids=self._pieces(x), attention_mask=(x != 0).long())
 
     def packed_states(self, x: Tensor) -> Tensor:
-        packing = Packing.of(x)
-        pieces = packing.pack(self._pieces(widened(x, packing.real.shape[1])))
-        positions = packing.pack(packing.real.cumsum(1) - 1) + self.first_position
-        states = self._states(input_ids=pieces[None], position_ids=positions[None], packing=packing)
-        return packing.unpack(states[0])[:, : x.shape[1]]
+        packing = Packing(x, self.network.config.num_attention_heads)
+        pieces, positions = packing.pack(self._pieces(x), self.pad_id), packing.positions + self.first_position
+        return packing.unpack(self._states(input_ids=pieces[None], position_ids=positions[None], packing=packing)[0])
 
     def encode(self, x: Tensor) -> Tensor:
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)

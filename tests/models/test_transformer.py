@@ -1,4 +1,5 @@
 import pickle
+import random
 import shutil
 
 import pytest
@@ -6,6 +7,7 @@ import torch
 import transformers
 
 from clnlu_bench import IGNORE, ClnluError, EncoderSettings, Utterance
+from clnlu_bench.models.packing import fill_bins
 from clnlu_bench.models.transformer import Transformer
 from clnlu_bench.training.labels import Labels
 
@@ -23,7 +25,8 @@ FAMILIES = {
 
 def ragged(seed):
     torch.manual_seed(seed)
-    return torch.randint(7, 200, (9, 13)) * (torch.arange(13) < torch.randint(1, 14, (9, 1)))
+    width = 13 + 20 * seed  # later seeds outgrow the narrowest bins
+    return torch.randint(7, 200, (9, width)) * (torch.arange(width) < torch.randint(1, width + 1, (9, 1)))
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -46,12 +49,14 @@ def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, tiny_bert,
         torch.testing.assert_close(parameter.grad, stock.get_parameter(name).grad, atol=1e-2, rtol=1e-3)
 
 
-def test_the_training_path_of_packed_attention_agrees_with_the_fused_one(tiny_bert):
-    encoder, x = Transformer(EncoderSettings(name=tiny_bert), per_word=False), ragged(0).clamp(max=60)
-    for module in encoder.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 1e-9
-    torch.testing.assert_close(encoder.train()(x), encoder.eval()(x))
+@pytest.mark.parametrize("seed", range(20))
+def test_bins_hold_each_item_whole_and_apart_from_the_others(seed):
+    chance = random.Random(seed)
+    sizes = [chance.randint(0, 32) for _ in range(chance.randint(1, 70))]
+    spans = [range(start, start + size) for start, size in zip(fill_bins(sizes, 32), sizes, strict=True) if size]
+    assert len({cell for span in spans for cell in span}) == sum(sizes)
+    assert all(span[0] // 32 == span[-1] // 32 for span in spans)
+    assert len({span[0] // 32 for span in spans}) <= 1 + 2 * sum(sizes) // 32
 
 
 def test_the_pooler_is_applied_to_each_utterance(tiny_bert):
