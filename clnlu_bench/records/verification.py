@@ -9,6 +9,7 @@ from statistics import fmean
 from clnlu_bench import registry
 from clnlu_bench.records.schema import Record, SliceResult, Step
 from clnlu_bench.scoring.tally import Counts, Tally, headline, scores, tally_slice
+from clnlu_bench.streams.scenario import PREFIX
 from clnlu_bench.streams.stream import Slice, Stream, labels_of
 
 TOLERANCE = 1e-6
@@ -16,15 +17,13 @@ TOLERANCE = 1e-6
 
 def stream_of(record: Record) -> Stream:
     """Build the stream that a record says it was scored on."""
-    prefix = "scenario."
-    settings = {key.removeprefix(prefix): v for key, v in record.settings.items() if key.startswith(prefix)}
+    settings = {key: value for key, value in record.settings.items() if key.startswith(PREFIX)}
     return _built(record.scenario, json.dumps(settings, sort_keys=True))
 
 
 @lru_cache(maxsize=8)
 def _built(name: str, settings: str) -> Stream:
-    scenario = registry.scenario(name)
-    return scenario.build(scenario.settings.parse(json.loads(settings), "scenario."))
+    return registry.scenario(name).stream(json.loads(settings))
 
 
 def discrepancies(record: Record, stream: Stream) -> Iterator[str]:

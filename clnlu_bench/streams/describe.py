@@ -7,11 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench import registry
-from clnlu_bench.errors import unknown
 from clnlu_bench.files import atomic_file
-from clnlu_bench.streams.stream import UNSLICED, Experience, Kind, Stream, labels_of
-
-_PREFIX = "scenario."
+from clnlu_bench.streams.stream import UNSLICED, Experience, Kind, labels_of
 
 
 def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -19,7 +16,7 @@ def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[s
 
     `settings` are keyed as on the command line: `{"scenario.tasks": 12}`.
     """
-    stream = _build(scenario, settings or {})
+    stream = registry.scenario(scenario).stream(settings or {})
     return {
         "fingerprint": stream.fingerprint,
         "kind": stream.kind,
@@ -31,7 +28,7 @@ def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[s
 
 def export(scenario: str, out: str | Path, settings: Mapping[str, Any] | None = None) -> Path:
     """Write one JSON line for each utterance, without the fields that it lacks."""
-    stream = _build(scenario, settings or {})
+    stream = registry.scenario(scenario).stream(settings or {})
     parts = [(each.name, split, data) for each in stream.experiences for split, data in each.splits()]
     with atomic_file(Path(out)) as file:
         for experience, split, utterances in [*parts, (UNSLICED, "test", stream.unsliced_test)]:
@@ -40,15 +37,6 @@ def export(scenario: str, out: str | Path, settings: Mapping[str, Any] | None = 
                 line = json.dumps({"experience": experience, "split": split, **known}, ensure_ascii=False)
                 file.write(f"{line}\n".encode())
     return Path(out)
-
-
-def _build(name: str, settings: Mapping[str, Any]) -> Stream:
-    scenario = registry.scenario(name)
-    for key in settings:
-        if not key.startswith(_PREFIX):
-            raise unknown("setting", key, (_PREFIX + field for field in scenario.settings.model_fields))
-    values = {key.removeprefix(_PREFIX): value for key, value in settings.items()}
-    return scenario.build(scenario.settings.parse(values, _PREFIX))
 
 
 def _summary(experience: Experience, kind: Kind) -> dict[str, Any]:

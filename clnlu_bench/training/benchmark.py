@@ -15,9 +15,7 @@ def avalanche_benchmark(
     scenario: str, encoder: Encoder, *, seed: int = 0, settings: Mapping[str, Any] | None = None
 ) -> CLScenario:
     """With `train_stream`, `dev_stream` and `test_stream`, tokenized for `encoder`, and the `labels` by id."""
-    recipe = registry.scenario(scenario)
-    values = {key.removeprefix("scenario."): value for key, value in (settings or {}).items()}
-    stream = recipe.build(recipe.settings.parse(values, "scenario."))
+    stream = registry.scenario(scenario).stream(settings or {})
     labels, experiences = Labels(stream.kind), stream.ordered(seed)
     streams = {
         split: [labels.encode(encoder, getattr(each, split), task) for task, each in enumerate(experiences)]
