@@ -8,7 +8,7 @@ from avalanche.training.utils import zerolike_params_dict
 from pydantic import Field
 from torch.nn import functional
 
-from clnlu_bench import Model, Search, by_position, from_dataset
+from clnlu_bench import Learner, Model, Search, by_position, from_dataset
 
 from .finetune import FineTune
 
@@ -17,6 +17,18 @@ class ExampleFisher(EWCPlugin):  # type: ignore[misc]
     """Avalanche squares the mean gradient of a batch. The Fisher information squares each example's."""
 
     samples = 0
+
+    def before_backward(self, learner: Learner, **_: Any) -> None:
+        """Autograd would go over all weights ten times for the penalty, so its gradient is added by hand."""
+
+    @torch.no_grad()
+    def after_backward(self, learner: Learner, **_: Any) -> None:
+        previous = learner.clock.train_exp_counter - 1
+        anchors, importances = self.saved_params[previous], self.importances[previous]
+        for name, parameter in learner.model.named_parameters():
+            if name in anchors and parameter.grad is not None:
+                change = parameter - anchors[name].expand(parameter.shape)
+                parameter.grad.addcmul_(importances[name].expand(parameter.shape), change, value=2 * self.ewc_lambda)
 
     def compute_importances(
         self,

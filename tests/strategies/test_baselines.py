@@ -73,6 +73,19 @@ def test_a_stronger_penalty_keeps_old_outputs_closer(tmp_path, strategy):
     assert drifts[1] < drifts[0] / 2
 
 
+def test_ewc_trains_as_with_avalanches_own_penalty(tmp_path, monkeypatch):
+    def weights():
+        course = course_of(tmp_path, "ewc", scenario="demo-classes", settings={"run.precision": "float32"})
+        for _ in range(3):
+            course.advance()
+        return course.learner.model.state_dict()
+
+    by_hand = weights()
+    monkeypatch.delattr(ExampleFisher, "before_backward")
+    monkeypatch.delattr(ExampleFisher, "after_backward")
+    torch.testing.assert_close(by_hand, weights(), atol=1e-4, rtol=0)
+
+
 class Coin(nn.Module):
     def __init__(self):
         super().__init__()
