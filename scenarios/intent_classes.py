@@ -1,6 +1,9 @@
 """Class-incremental intents, scored on the data sets' standard test sets."""
 
 from collections.abc import Callable
+from dataclasses import replace
+
+from pydantic import Field
 
 from clnlu_bench import Scenario, Settings, Source, Stream
 from clnlu_bench.streams.classes import class_stream
@@ -8,14 +11,22 @@ from clnlu_bench.streams.classes import class_stream
 from . import _corpora
 
 
+class ClassSettings(Settings):
+    """`steps` shortens the stream to its first experiences."""
+
+    steps: int | None = Field(None, ge=1)
+
+
 def _scenario(
     name: str, title: str, read: Callable[[], _corpora.Splits], files: dict[str, Source], steps: int
 ) -> Scenario:
-    def build(_: Settings) -> Stream:
+    def build(settings: ClassSettings) -> Stream:
         splits = read()
-        return class_stream(splits["train"], splits.get("dev"), splits["test"], steps)
+        stream = class_stream(splits["train"], splits.get("dev"), splits["test"], steps)
+        return replace(stream, experiences=stream.experiences[: settings.steps])
 
-    return Scenario(name, f"Classes: the intents of {title} in {steps} steps", build, sources=[*files.values()])
+    description = f"Classes: the intents of {title} in {steps} steps"
+    return Scenario(name, description, build, ClassSettings, [*files.values()])
 
 
 SCENARIOS = [

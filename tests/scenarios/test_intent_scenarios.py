@@ -109,3 +109,8 @@ def test_class_streams_hold_their_whole_data_set(build, name, steps, intents, tr
     assert [len(labels([step])) for step in stream.experiences] == [intents // steps] * steps
     assert len(labels(stream.experiences)) == intents
     assert (sum(totals(stream)[:2]), totals(stream)[2]) == (train_and_dev, test)
+
+
+def test_a_class_stream_is_shortened_to_its_first_steps(real_data):
+    scenario = registry.scenario("hwu-classes")
+    assert scenario.stream({"scenario.steps": 3}).experiences == scenario.stream({}).experiences[:3]
