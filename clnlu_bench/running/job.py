@@ -1,11 +1,12 @@
 """A job: the cells that share one training, and the files through which its worker is followed."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench.records.schema import Record
+from clnlu_bench.records.schema import Category, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Cell
@@ -21,7 +22,7 @@ class Declaration:
 
     training_settings: Mapping[str, Any]
     base: str | None
-    is_bound: bool
+    category: Category
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,14 @@ def finished(cell: Cell, key: str, folder: RecordFolder) -> Record | None:
 
 
 def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, share: Share) -> list[Job]:
-    """Join the cells that train alike. Bounds come first: they are the longest, and would end alone."""
+    """Join the cells that train alike. Those likely to take longest come first, so that none ends alone."""
+    sharing = Counter(declared.base for _, declared in pending if declared.base)
+
+    def brevity(pair: tuple[Cell, Declaration]) -> tuple[int, int]:
+        return ("bound", "rehearsal", "rehearsal-free").index(pair[1].category), sharing[pair[1].base or ""]
+
     alike: dict[str, list[tuple[Cell, Declaration]]] = {}
-    for cell, declared in sorted(pending, key=lambda pair: not pair[1].is_bound):
+    for cell, declared in sorted(pending, key=brevity):
         alike.setdefault(cell.key(training_only=declared.training_settings), []).append((cell, declared))
     jobs = []
     for members in alike.values():

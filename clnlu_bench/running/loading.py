@@ -126,4 +126,4 @@ def _declare(cell: Cell) -> Declaration:
     base = None
     if not (strategy.own_base or strategy.per_task or setup.train.at_once):
         base = "plain" if type(strategy).build_model is Strategy.build_model else cell.strategy.name
-    return Declaration(strategy.settings.model_dump(exclude=ignored), base, strategy.category == "bound")
+    return Declaration(strategy.settings.model_dump(exclude=ignored), base, strategy.category)
