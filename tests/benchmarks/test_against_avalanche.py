@@ -20,8 +20,8 @@ SIX_ROWS = ["joint", "single", "freeze", "seq", "replay", "mell"]
 ATIS_ROWS = ["joint", "ft", "ft-lr", "ft-cp", "t-progmodel", "c-progmodel"]
 # board, rows, seeds, epochs, tasks and base tasks, precisions
 WORK = {
-    "seq": ("taskdialog", ["seq"], "0", 10, (9, 3), ["auto", "float32"]),
-    "six-rows": ("taskdialog", SIX_ROWS, "0", 5, (6, 2), ["auto"]),
+    "seq": ("taskdialog", ["seq"], "0", 10, (12, 4), ["auto", "float32"]),
+    "six-rows": ("taskdialog", SIX_ROWS, "0", 10, (6, 2), ["auto"]),
     "atis": ("atis", ATIS_ROWS, "0,1,2", 1, None, ["auto"]),
 }
 

@@ -10,11 +10,14 @@ from avalanche.models import MultiHeadClassifier, MultiTaskModule
 from avalanche.training import Naive
 from avalanche.training.plugins import EvaluationPlugin, ReplayPlugin
 from torch import nn
+from torch.utils.data import DataLoader
 from transformers import AutoModel, AutoTokenizer
 from yardstick import DEVICE, dataset, merged, stream
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MOST_LABELS = 5
+MOST_LABELS, BATCH = 5, 64
+# The board's rates after the base stage, for the encoder and the heads.
+RATES = {"mell": (1e-6, 1e-2), "freeze": (0, 1e-3), "single": (1e-4, 1e-3)}
 
 
 class Classifier(MultiTaskModule):
@@ -30,6 +33,28 @@ class Classifier(MultiTaskModule):
 
     def forward(self, x, t):
         return self.heads(self.features(x), t)
+
+
+class TaskBatches:
+    def __init__(self, tasks):
+        self.members = [(tasks == task).nonzero().flatten() for task in tasks.unique()]
+
+    def __iter__(self):
+        batches = [batch for each in self.members for batch in each[torch.randperm(len(each))].split(BATCH)]
+        return (batches[number].tolist() for number in torch.randperm(len(batches)))
+
+
+class BoardRecipe(SupervisedPlugin):
+    """As on the board, a new head starts at zero and a batch holds one task."""
+
+    def before_training_exp(self, strategy, **_):
+        data = strategy.adapted_dataset
+        for task in strategy.experience.task_labels:
+            for parameter in strategy.model.heads.classifiers[str(task)].parameters():
+                nn.init.zeros_(parameter)
+        if len(strategy.experience.task_labels) > 1:
+            batches = TaskBatches(torch.tensor(list(data.targets_task_labels)))
+            strategy.dataloader = DataLoader(data, batch_sampler=batches, collate_fn=data.collate_fn)
 
 
 class MemoryClassifier(Classifier):
@@ -86,11 +111,11 @@ class Experiment:
         return Naive(
             model=model,
             optimizer=torch.optim.Adam(groups),
-            train_mb_size=64,
+            train_mb_size=BATCH,
             train_epochs=self.epochs,
             eval_mb_size=128,
             device=DEVICE,
-            plugins=list(plugins),
+            plugins=[BoardRecipe(), *plugins],
             evaluator=EvaluationPlugin(*metrics, loggers=[]),
         )
 
@@ -107,7 +132,7 @@ class Experiment:
         if row == "single":
             scores = []
             for experience, piece in zip(stream(train), test, strict=True):
-                strategy = self.strategy(Classifier())
+                strategy = self.strategy(Classifier(), *RATES[row])
                 strategy.train(experience)
                 scores += self.accuracies(strategy, [piece])
             return fmean(scores)
@@ -115,10 +140,9 @@ class Experiment:
         kept = round(0.07 * sum(map(len, train)))
         plugins = {"mell": [Memories()], "replay": [ReplayPlugin(mem_size=kept)]}.get(row, [])
         steps = stream([merged(train[: self.base]), *train[self.base :]])
-        rates = {"mell": (1e-6, 1e-3), "freeze": (0, 1e-3)}.get(row, ())
         for step, experience in enumerate(steps):
             model.encoder.requires_grad_(not (step and row == "freeze"))
-            strategy = self.strategy(model, *(rates if step else ()), plugins=plugins)
+            strategy = self.strategy(model, *(RATES.get(row, ()) if step else ()), plugins=plugins)
             strategy.train(experience)
             scores = self.accuracies(strategy, test[: self.base + step])
         return fmean(scores)
