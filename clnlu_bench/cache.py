@@ -12,6 +12,7 @@ from clnlu_bench.files import atomic_file, cache_folder, remove_abandoned
 
 SEAL_BYTES = 16
 DEFAULT_LIMIT_GB = 10
+CHECKPOINT_SECONDS = float(os.environ.get("CLNLU_CHECKPOINT_SECONDS", "20"))
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import gc
 import io
 import logging
-import os
 import pickle
 import threading
 import time
@@ -31,8 +30,6 @@ from clnlu_bench.running.source_code import engine_code
 from clnlu_bench.training.labels import Labels
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.stages import Stages
-
-CHECKPOINT_SECONDS = float(os.environ.get("CLNLU_CHECKPOINT_SECONDS", "20"))
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +104,7 @@ def _run(job: Job) -> None:
     with precision(hardware.precision), _reporting(job, course):
         while not course.finished:
             course.advance()
-            if time.monotonic() - saved_at >= CHECKPOINT_SECONDS and not course.finished:
+            if time.monotonic() - saved_at >= cache.CHECKPOINT_SECONDS and not course.finished:
                 cache.write_sealed(checkpoint, pickled((conditions, standing)))
                 saved_at = time.monotonic()
     for cell, key, sheet in zip(job.cells, job.keys, standing.sheets, strict=True):

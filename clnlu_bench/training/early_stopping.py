@@ -1,6 +1,7 @@
 """Early stopping on the current step's dev data."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +47,12 @@ class EarlyStopping:
             self.best, self.epochs_since_best = quality, 0
             self.best_weights = [parameter.detach().clone() for parameter in self.trained]
         return self.epochs_since_best >= self.patience
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best", "best_weights", "epochs_since_best")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     @torch.no_grad()
     def restore_best(self) -> None:

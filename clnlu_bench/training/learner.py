@@ -20,6 +20,7 @@ from clnlu_bench.settings import Setup, TrainSettings
 from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.early_stopping import EarlyStopping
+from clnlu_bench.training.midway import Midway, Stateful, acts_within_epochs
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages, remembering
 from clnlu_bench.training.strategy import Strategy
@@ -103,12 +104,21 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def run_epochs(self) -> None:
         """Train by gradient descent. The base stage is looked up first, by everything that shapes it."""
-        usual = isinstance(self.dataloader, Batches) and self._criterion is cross_entropy
-        if self.is_base and usual and not self.strategy.own_base:
+        if self.is_base and self._is_usual and not self.strategy.own_base:
             self._train_base()
         else:
             self._descend(self.strategy.parameter_groups(self))
         self._seed("after epochs")
+
+    @property
+    def _is_usual(self) -> bool:
+        return isinstance(self.dataloader, Batches) and self._criterion is cross_entropy
+
+    def _recipe(self) -> object:
+        """All that shapes the epochs, if no plugin takes part."""
+        settings = self.settings.model_dump(), self.train_epochs, self.setup.encoder.model_dump(), self.setup.seed
+        data = self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels
+        return [settings, data, self.stages.identity(self.model)]
 
     def _train_base(self) -> None:
         def compute() -> dict[str, Tensor]:
@@ -117,18 +127,23 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
             self.plugins = plugins
             return {**self.model.state_dict(), EPOCHS: torch.tensor(self.epochs)}
 
-        recipe = (
-            self.settings.model_dump(),
-            self.train_epochs,
-            self.setup.encoder.model_dump(),
-            self.setup.seed,
-        )
-        data = self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels
-        state = self.stages.shared([recipe, data, self.stages.identity(self.model)], compute)
-        self.epochs = self.clock.train_exp_epochs = int(state.pop(EPOCHS))
-        self.clock.train_iterations = self.clock.total_iterations = self.epochs * len(self.dataloader)
-        self.clock.train_exp_iterations, self.clock.train_epoch_iterations = self.clock.train_iterations, 0
+        state = self.stages.shared(self._recipe(), compute)
+        self._skip_epochs(int(state.pop(EPOCHS)))
         load_grown(self.model, state)
+
+    def _skip_epochs(self, epochs: int) -> None:
+        """Count epochs of the first step that were trained elsewhere."""
+        clock = self.clock
+        self.epochs = clock.train_exp_epochs = epochs
+        clock.train_iterations = clock.total_iterations = clock.train_exp_iterations = epochs * len(self.dataloader)
+        clock.train_epoch_iterations = 0
+
+    def _midway(self, groups: Groups, parts: list[Stateful]) -> Midway | None:
+        """Later steps are one experience each, and what a plugin does within the epochs cannot be restored."""
+        first = self.steps_done == self.epochs == 0
+        if not (first and self._is_usual and self.stages.context) or any(map(acts_within_epochs, self.plugins[:-1])):
+            return None
+        return Midway(self.stages.path([self._recipe(), groups]), self.stages, [self.model, *parts])
 
     def _descend(self, groups: Groups) -> None:
         self._seed("epochs")
@@ -140,9 +155,12 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         if self.model.features_are_fixed:
             seen = Examples.cat([self.train_data, self.dev_data if stopping else None])
             features = self.stages.features(encoder, seen.x)
+        midway = self._midway(groups, [optimizer, stopping] if stopping else [optimizer])
+        if done := midway.restore() if midway else 0:
+            self._skip_epochs(done)
         self.model.train()
         with remembering(encoder, features):
-            for _ in range(self.train_epochs):
+            for epoch in range(done + 1, self.train_epochs + 1):
                 self._before_training_epoch()
                 if self._stop_training:
                     break
@@ -151,6 +169,10 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
                 self._after_training_epoch()
                 if stopping and stopping.should_stop():
                     break
+                if midway and epoch < self.train_epochs:
+                    midway.save_if_due(epoch)
+        if midway:
+            midway.discard()
         if stopping:
             stopping.restore_best()
         optimizer.release()

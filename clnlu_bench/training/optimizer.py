@@ -88,6 +88,14 @@ class RowAdam(torch.optim.Adam):
         for rows in self.tables:
             rows.scatter()
 
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"rows": [each.rows for each in self.tables]}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for each, rows in zip(self.tables, state_dict["rows"], strict=True):
+            each.rows, each.seen[rows] = rows, True
+
     def release(self) -> None:
         """Leave the model as it was found, with dense gradients and none held."""
         for rows in self.tables:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from time import perf_counter
 
 import safetensors.torch
@@ -32,6 +33,12 @@ class Stages(Fixed):
             torch.cuda.synchronize(self.device)
         return perf_counter() + self._charged
 
+    def set_clock(self, seconds: float) -> None:
+        self._charged += seconds - self.seconds()
+
+    def path(self, inputs: object) -> Path:
+        return cache.stage_folder() / f"{digest([self.context, inputs])}.stage"
+
     def identity(self, network: nn.Module) -> object:
         """What a network computes: its values, its layers and, if it has layers of its own, their code."""
         layers = [f"{type(module).__module__}.{type(module).__qualname__}" for module in network.modules()]
@@ -42,7 +49,7 @@ class Stages(Fixed):
         if self.context is None:
             return compute()
         asked = self.seconds()
-        path = cache.stage_folder() / f"{digest([self.context, inputs])}.stage"
+        path = self.path(inputs)
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if (content := cache.read_sealed(path)) is None:
@@ -56,7 +63,7 @@ class Stages(Fixed):
                 result = safetensors.torch.load(content)
                 with suppress(OSError):
                     path.touch()  # marks it as recently used
-        self._charged += float(result.pop(SECONDS)) - (self.seconds() - asked)
+        self.set_clock(asked + float(result.pop(SECONDS)))
         return result
 
     def features(self, encoder: Encoder, x: Tensor) -> Remembered:

@@ -35,7 +35,7 @@ def test_a_damaged_checkpoint_is_not_resumed_from(tmp_path, monkeypatch, caplog)
     (unbroken,) = records_of(tmp_path / "a", "replay")
     (job,) = jobs_for(tmp_path / "b", "replay")
     with monkeypatch.context() as patch:
-        patch.setattr(worker, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(cache, "CHECKPOINT_SECONDS", 0)
         patch.setattr(worker, "make_record", None)
         assert worker.run_job(job) is not None
     truncate(job.work_file("checkpoint"))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from cells import course_of, jobs_for, outcome, records_of, run_jobs, strategy_file
 
-from clnlu_bench import ClnluError, registry
+from clnlu_bench import ClnluError, cache, registry
 from clnlu_bench.running import worker
 from clnlu_bench.running.board import Row
 from clnlu_bench.running.job import finished
@@ -156,7 +156,7 @@ def test_7_fresh_cached_and_resumed_cells_agree(tmp_path, monkeypatch, empty_cac
     fresh, cached = (records_of(tmp_path / name, path, scenario=scenario)[0] for name in ("fresh", "cached"))
     (other_seed,) = records_of(tmp_path / "other", path, scenario=scenario, seed=1)
 
-    monkeypatch.setattr(worker, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(cache, "CHECKPOINT_SECONDS", 0)
     advance, lessons = worker.Course.advance, []
 
     def advance_until_power_cut(course):
