@@ -1,25 +1,15 @@
 """Commands that read records. Each imports what it needs itself, so that `--help` is instant."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
+
+import clnlu_bench
 
 commands = typer.Typer()
 
 Source = Annotated[str, typer.Argument(help="A run's folder, or the name of a published board.")]
-
-
-class ResultFormat(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-
-
-class FigureFormat(StrEnum):
-    pdf = "pdf"
-    png = "png"
 
 
 @commands.command()
@@ -27,7 +17,7 @@ def results(
     source: Source,
     slices: Annotated[bool, typer.Option("--slices", help="Add the score on each slice at each step.")] = False,
     format: Annotated[
-        ResultFormat | None,
+        Literal["table", "json", "csv"] | None,
         typer.Option(help="Tables, or one figure a row. With --slices the default is csv."),
     ] = None,
 ) -> None:
@@ -42,15 +32,13 @@ def report(
     sources: Annotated[list[str], typer.Argument(help="Runs' folders, names of published boards, or `all`.")],
     out: Annotated[Path, typer.Option(help="The folder to write to.")],
     figure_format: Annotated[
-        list[FigureFormat] | None, typer.Option(help="Also save the figures like this. May be repeated.")
+        list[str] | None, typer.Option(metavar="pdf|png", help="Also save the figures like this. May be repeated.")
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and fail unless the folder is up to date.")
     ] = False,
 ) -> None:
     """Render tables, figures and a web site from records."""
-    import clnlu_bench
-
     index = clnlu_bench.report(sources, out, figure_formats=figure_format or (), check=check)
     typer.echo(f"{out} matches the records." if check else f"Open {index}")
 
@@ -61,8 +49,6 @@ def submit(
     to: Annotated[Path, typer.Option(help="The leaderboards folder of a checkout.")] = Path("leaderboards"),
 ) -> None:
     """Verify a run and add it to the leaderboards, ready for a pull request."""
-    import clnlu_bench
-
     if added := clnlu_bench.submit(folder, to=to):
         typer.echo(f"Records added to {to}: {len(added)}.")
         typer.echo(f"Run `clnlu report {to} --out {to.parent / 'reports'}`, then commit both folders.")
@@ -75,8 +61,6 @@ def verify(
     source: Annotated[str, typer.Argument(help="A run's folder, the name of a published board, or `all`.")],
 ) -> None:
     """Score the stored final predictions again, against the data set itself."""
-    import clnlu_bench
-
     typer.echo(f"Records verified: {clnlu_bench.verify(source)}.")
     typer.echo(
         "This shows that the final scores follow from the stored predictions. It cannot prove that the "

@@ -1,9 +1,8 @@
 """Commands that show what a scenario holds."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -16,20 +15,17 @@ ScenarioName = Annotated[str, typer.Argument(help="A name from `clnlu list scena
 _MOST_LABELS_NAMED = 5
 
 
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-
-
 @commands.command()
 def describe(
     scenario: ScenarioName,
     assignments: Assignments = None,
-    output_format: Annotated[Format, typer.Option("--format", help="JSON names every label.")] = Format.table,
+    output_format: Annotated[
+        Literal["table", "json"], typer.Option("--format", help="JSON names every label.")
+    ] = "table",
 ) -> None:
     """Show a scenario's experiences, with their sizes and labels."""
     summary = clnlu_bench.describe(scenario, parse_assignments(assignments))
-    if output_format is Format.json:
+    if output_format == "json":
         typer.echo(json.dumps(summary, indent=2))
     else:
         _print_table(summary)

@@ -1,18 +1,16 @@
 """Sorts records into what may be compared, and ranks it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from clnlu_bench.records.schema import Failure, Hardware, Record
 from clnlu_bench.reporting.entry import Entry, Outcome
 from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
 from clnlu_bench.scoring.tally import main_metric
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
+from clnlu_bench.streams.splits import grouped
 
 CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
 
@@ -177,13 +175,6 @@ def _ranked(entries: list[Entry]) -> list[Standing]:
     behind = [None, *holm(ranked[0].minus(other) for other in ranked[1:])]
     standings = map(Standing, ranked, shared_ranks(ranked, Entry.minus), behind)
     return [*standings, *(Standing(entry) for entry in entries if entry not in scores)]
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 def numbered(names: Iterable[str]) -> list[str]:

@@ -16,10 +16,11 @@ from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
 from clnlu_bench.files import file_name
 from clnlu_bench.reporting.canvas import MARKERS, WIDTH, Plot, frame, short, styles
-from clnlu_bench.reporting.comparison import Comparison, grouped
+from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry, describe
 from clnlu_bench.reporting.metrics import METRICS
 from clnlu_bench.scoring.statistics import Estimate, pareto_front
+from clnlu_bench.streams.splits import grouped
 
 BANDS = "Bands are 95% intervals over seeds, drawn from three seeds up."
 

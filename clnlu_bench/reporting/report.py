@@ -6,10 +6,10 @@ from pathlib import Path
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.records.sources import folders_of
-from clnlu_bench.reporting.comparison import grouped
 from clnlu_bench.reporting.pages import BoardPage, board_page
 from clnlu_bench.reporting.site import site_files
 from clnlu_bench.running.board import Board
+from clnlu_bench.streams.splits import grouped
 
 # Lists what a report wrote, so that the next one replaces or removes those files and no others.
 MANIFEST = "files.txt"

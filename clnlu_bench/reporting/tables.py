@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Failure, Record
-from clnlu_bench.reporting.comparison import Comparison, Standing, grouped
+from clnlu_bench.reporting.comparison import Comparison, Standing
 from clnlu_bench.reporting.entry import Entry, describe
 from clnlu_bench.reporting.metrics import HEADLINES, METRICS
 from clnlu_bench.reporting.table import MISSING, Cell, Table
+from clnlu_bench.streams.splits import grouped
 
 LEGEND = "Figures are mean ± half the 95% interval (seeds)."
 Place = tuple[str, str, int]  # row, scenario, seed

@@ -10,16 +10,15 @@ from typing import Any
 
 import tomli_w
 
-from clnlu_bench import registry
 from clnlu_bench.data.entries import Entry, Unusable
 from clnlu_bench.data.problems import KINDS, Survey
 from clnlu_bench.data.readers.in_memory import read_in_memory
 from clnlu_bench.data.reading import Data, as_path, read_entries
 from clnlu_bench.data.tokens import is_mostly_chinese
-from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.running.board import SECTIONS, Board, Row, flatten
-from clnlu_bench.running.plan import section
+from clnlu_bench.running.plan import added_row_name, anchored, section, split_overrides
 from clnlu_bench.settings import EncoderSettings
 from clnlu_bench.streams.own_data import cut_stream
 from clnlu_bench.streams.own_settings import OwnDataSettings
@@ -124,12 +123,9 @@ def _rows(model: Board, picks: Sequence[str]) -> dict[str, Row]:
     for pick in dict.fromkeys(picks):
         if pick in model.rows:
             name, row = pick, model.rows[pick].model_copy(deep=True)
-        elif pick.endswith(".py"):
-            name, row = Path(pick).stem, Row(strategy=Path(pick).absolute().as_posix())
-        elif pick in registry.strategies() or set(pick) & set(".:"):
-            name, row = pick.replace(":", ".").rpartition(".")[2], Row(strategy=pick)
         else:
-            raise unknown("row or strategy", pick, {*model.rows, *registry.strategies()})
+            strategy = Path(pick).absolute().as_posix() if pick.endswith(".py") else pick
+            name, row = added_row_name(pick, model), Row(strategy=strategy)
         if rows.setdefault(name, row) is not row:
             raise ClnluError(f"{pick} would be a second row named {name!r}: rename it.")
     return rows
@@ -144,18 +140,13 @@ def _make_room_in_memory(rows: Mapping[str, Row], stream: Stream) -> None:
 
 def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, Row], model: Board) -> None:
     """Write `--set` into the board so that it has the same effect: for all rows first, then for one."""
-    for spelt in sorted(changes, key=lambda spelt: ":" in spelt):
-        (name, _, key), value = spelt.rpartition(":"), changes[spelt]
-        is_file = key in ("encoder.name", "encoder.vectors") and Path(str(value)).expanduser().exists()
-        value = Path(value).expanduser().absolute().as_posix() if is_file or isinstance(value, Path) else value
-        if name in rows:
-            rows[name].settings[key] = value
-        elif not name:
-            shared[key] = value
-            for row in () if key.startswith("encoder.") else rows.values():
+    for_all, for_row = split_overrides(changes, model, rows)
+    shared |= anchored(for_all, Path())
+    for name, row in rows.items():
+        for key in for_all:
+            if not key.startswith("encoder."):
                 row.settings.pop(key, None)
-        elif name not in model.rows:
-            raise unknown("row", name, rows)
+        row.settings.update(anchored(for_row[name], Path()))
 
 
 def _nested(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -75,22 +75,22 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
     if any(seed < 0 for seed in choices.seeds):
         raise ClnluError("Seeds must not be negative.")
     rows = _pick_rows(board, choices.strategies)
-    for_all, for_row = _split_overrides(choices.settings, board, rows)
+    for_all, for_row = split_overrides(choices.settings, board, rows)
     cells = []
     for name in dict.fromkeys(choices.scenarios or board.scenarios):
         scenario = registry.scenario(name)
-        shared = _anchored(board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings)
-        typed = _anchored(for_all, Path(), scenario.settings)
+        shared = anchored(board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings)
+        typed = anchored(for_all, Path(), scenario.settings)
         scenario_settings = scenario.settings.parse(section(shared | typed, "scenario"), "scenario.")
         stream = scenario.build(scenario_settings)
         for row_name, (row, source) in rows.items():
             insisted = choices.scenarios and choices.strategies
             if not insisted and name not in board.only.get(row_name.partition("[")[0], [name]):
                 continue
-            own = _anchored(row.settings, board.folder)
+            own = anchored(row.settings, board.folder)
             # A row that brings its own encoder keeps it when the board's is changed.
             kept = {key: value for key, value in own.items() if key.startswith("encoder.")}
-            values = shared | own | typed | kept | _anchored(for_row[row_name], Path())
+            values = shared | own | typed | kept | anchored(for_row[row_name], Path())
             _check_row(row_name, row, values, shared | typed)
             encoder = EncoderSettings.parse(section(values, "encoder"), "encoder.")
             default_lr = {"lr": WORD_ENCODER_LR} if encoder.reads_words else {}
@@ -134,19 +134,24 @@ def _pick_rows(board: Board, picked: Sequence[str]) -> dict[str, tuple[Row, Stra
             for name, row in (single | sweeps)[pick].items():
                 rows[name] = row, StrategySource.find(row.strategy or name, board.folder)
             continue
-        if pick not in registry.strategies() and not set(pick) & set(".:"):
-            raise unknown("row or strategy", pick, {*board.rows, *registry.strategies()})
-        source = StrategySource.find(pick, Path())
-        name = Path(pick).stem if pick.endswith(".py") else pick.replace(":", ".").rpartition(".")[2]
+        name, source = added_row_name(pick, board), StrategySource.find(pick, Path())
         if name in board.rows or (name in rows and rows[name][1] != source):
             raise ClnluError(f"{pick} would be a second row named {name!r}: rename it.")
         rows[name] = Row(), source
     return rows
 
 
-def _split_overrides(
+def added_row_name(pick: str, board: Board) -> str:
+    """The name of the row that a strategy's name, file or import path adds to a board."""
+    if pick not in registry.strategies() and not set(pick) & set(".:"):
+        raise unknown("row or strategy", pick, {*board.rows, *registry.strategies()})
+    return Path(pick).stem if pick.endswith(".py") else pick.replace(":", ".").rpartition(".")[2]
+
+
+def split_overrides(
     settings: Mapping[str, Any], board: Board, rows: Mapping[str, object]
 ) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """Sort `--set` into the values for all rows and those for each."""
     for_all: dict[str, Any] = {}
     for_row: dict[str, dict[str, Any]] = {name: {} for name in rows}
     for spelt, value in settings.items():
@@ -159,17 +164,17 @@ def _split_overrides(
     return for_all, for_row
 
 
-def _anchored(values: Mapping[str, Any], folder: Path, scenario: type[Settings] = Settings) -> dict[str, Any]:
+def anchored(values: Mapping[str, Any], folder: Path, scenario: type[Settings] = Settings) -> dict[str, Any]:
     """Make paths absolute, reading relative ones from `folder`."""
     paths = {f"scenario.{name}" for name, info in scenario.model_fields.items() if "Path" in str(info.annotation)}
-    anchored = dict(values)
+    absolute = dict(values)
     for key, value in values.items():
         if isinstance(value, str | Path) and key in {*paths, "encoder.name", "encoder.vectors"}:
             path = (folder / Path(value).expanduser()).absolute()
             reserved = value in (*registry.encoders(), pretrained.RANDOM_VECTORS)
             if key in paths or (path.exists() and not reserved):
-                anchored[key] = str(path)
-    return anchored
+                absolute[key] = str(path)
+    return absolute
 
 
 def _check_row(name: str, row: Row, values: Mapping[str, Any], board_values: Mapping[str, Any]) -> None:
