@@ -1,5 +1,6 @@
 """EWC: a quadratic penalty holds the weights that mattered for earlier experiences."""
 
+import warnings
 from typing import Annotated, Any
 
 import torch
@@ -11,6 +12,9 @@ from torch.nn import functional
 from clnlu_bench import Learner, Model, Search, by_position, from_dataset
 
 from .finetune import FineTune
+
+# Avalanche draws this from torch each time that it makes room for new rows.
+warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="avalanche")
 
 
 class ExampleFisher(EWCPlugin):  # type: ignore[misc]
