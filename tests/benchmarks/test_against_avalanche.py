@@ -21,6 +21,7 @@ ATIS_ROWS = ["joint", "ft", "ft-lr", "ft-cp", "t-progmodel", "c-progmodel"]
 # board, rows, seeds, epochs, tasks and base tasks, precisions
 WORK = {
     "seq": ("taskdialog", ["seq"], "0", 10, (12, 4), ["auto", "float32"]),
+    "longer": ("taskdialog", ["seq"], "0", 10, (18, 6), ["auto"]),
     "six-rows": ("taskdialog", SIX_ROWS, "0", 10, (6, 2), ["auto"]),
     "atis": ("atis", ATIS_ROWS, "0,1,2", 1, None, ["auto"]),
 }

@@ -21,8 +21,9 @@ RATES = {"mell": (1e-6, 1e-2), "freeze": (0, 1e-3), "single": (1e-4, 1e-3)}
 
 
 class Classifier(MultiTaskModule):
-    def __init__(self):
+    def __init__(self, task_labels):
         super().__init__()
+        self.unused = nn.Buffer(torch.arange(MOST_LABELS) >= torch.tensor([[len(each)] for each in task_labels]))
         self.encoder = AutoModel.from_pretrained(ENCODER, add_pooling_layer=False)
         self.heads = MultiHeadClassifier(self.encoder.config.hidden_size, MOST_LABELS, masking=False)
 
@@ -31,8 +32,11 @@ class Classifier(MultiTaskModule):
         states = self.encoder(input_ids=x, attention_mask=mask.long()).last_hidden_state
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
+    def logits(self, features, t):
+        return self.heads(features, t).masked_fill(self.unused[t], -1e4)
+
     def forward(self, x, t):
-        return self.heads(self.features(x), t)
+        return self.logits(self.features(x), t)
 
 
 class TaskBatches:
@@ -45,7 +49,7 @@ class TaskBatches:
 
 
 class BoardRecipe(SupervisedPlugin):
-    """As on the board, a new head starts at zero and a batch holds one task."""
+    """As on the board, a new head starts at zero, a batch holds one task, and Adam's momentum moves idle heads."""
 
     def before_training_exp(self, strategy, **_):
         data = strategy.adapted_dataset
@@ -56,12 +60,18 @@ class BoardRecipe(SupervisedPlugin):
             batches = TaskBatches(torch.tensor(list(data.targets_task_labels)))
             strategy.dataloader = DataLoader(data, batch_sampler=batches, collate_fn=data.collate_fn)
 
+    def after_backward(self, strategy, **_):
+        for task in strategy.experience.task_labels:
+            for parameter in strategy.model.heads.classifiers[str(task)].parameters():
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+
 
 class MemoryClassifier(Classifier):
     """MeLL. The base tasks of a shortened stream are few, so the memory is left unbounded."""
 
     def __init__(self, task_labels):
-        super().__init__()
+        super().__init__(task_labels)
         self.task_labels, self.local = task_labels, {}
         self.memory = nn.Parameter(torch.zeros(1 + max(map(max, task_labels)), self.encoder.config.hidden_size))
 
@@ -71,7 +81,7 @@ class MemoryClassifier(Classifier):
         for task in t.unique().tolist():
             memory = self.local.get(task, self.memory[self.task_labels[task]])
             fused[t == task] += (query[t == task] @ memory.T).softmax(1) @ memory
-        return self.heads(fused, t)
+        return self.logits(fused, t)
 
 
 class Memories(SupervisedPlugin):
@@ -126,17 +136,17 @@ class Experiment:
     def run(self, row, seed):
         train, test = self.data["train"], list(stream(self.data["test"]))
         if row == "joint":
-            strategy = self.strategy(Classifier())
+            strategy = self.strategy(Classifier(self.task_labels))
             strategy.train(stream([merged(train)]))
             return fmean(self.accuracies(strategy, test))
         if row == "single":
             scores = []
             for experience, piece in zip(stream(train), test, strict=True):
-                strategy = self.strategy(Classifier(), *RATES[row])
+                strategy = self.strategy(Classifier(self.task_labels), *RATES[row])
                 strategy.train(experience)
                 scores += self.accuracies(strategy, [piece])
             return fmean(scores)
-        model = MemoryClassifier(self.task_labels) if row == "mell" else Classifier()
+        model = MemoryClassifier(self.task_labels) if row == "mell" else Classifier(self.task_labels)
         kept = round(0.07 * sum(map(len, train)))
         plugins = {"mell": [Memories()], "replay": [ReplayPlugin(mem_size=kept)]}.get(row, [])
         steps = stream([merged(train[: self.base]), *train[self.base :]])
