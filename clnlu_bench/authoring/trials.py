@@ -29,8 +29,9 @@ from clnlu_bench.settings import EncoderSettings, RunSettings, Settings, Setup, 
 from clnlu_bench.streams.stream import Kind
 from clnlu_bench.training.state import digest, footprint
 
-BASE = TrainSettings(epochs=5, batch_size=16, lr=0.01)
-LATER = TrainSettings(epochs=12, batch_size=16, lr=0.01)
+BASE_EPOCHS, LATER_EPOCHS, BATCH = 5, 12, 16
+# At the word encoders' rate, a transformer collapses on some seeds.
+WORD_ENCODER_LR, TRANSFORMER_LR = 0.01, 0.002
 # Points by which new experiences must be scored above what no learning would give.
 LEAST_GAIN = 3
 
@@ -50,13 +51,16 @@ class Trial:
     def __init__(self, source: StrategySource, kind: Kind, folder: Path) -> None:
         self.source, self.folder, self.stream = source, folder, tiny_stream(kind)
         self.kind, self.declared = kind, strategy_class(source)
+        encoder = self._encoder()
+        lr = TRANSFORMER_LR if Path(encoder.name).is_absolute() else WORD_ENCODER_LR
+        base, later = (TrainSettings(epochs=each, batch_size=BATCH, lr=lr) for each in (BASE_EPOCHS, LATER_EPOCHS))
         self.cell = Cell(
             id=CellId(board="check", scenario=kind, row="checked", seed=0, split="dev"),
             stream=self.stream,
             scenario_settings=Settings(),
             strategy=source,
             strategy_settings={},
-            setup=Setup(kind=kind, seed=0, encoder=self._encoder(), base_train=BASE, train=LATER, keep_model=True),
+            setup=Setup(kind=kind, seed=0, encoder=encoder, base_train=base, train=later, keep_model=True),
             run=RunSettings(precision="float32"),
             overrides={},
             device="cpu",
