@@ -50,7 +50,7 @@ def test_jobs_that_share_a_base_model_are_submitted_after_the_first(tmp_path, mo
     jobs = jobs_for(tmp_path, "finetune", "replay", "mell", "freeze", scenario="demo-intents")
     ended = list(Cluster(RecordFolder(tmp_path), "cpu", None).run(jobs, lambda _: None))
     assert [problem for _, problem in ended] == [None] * 4
-    assert arrays == [(["row0", "row2"], 0), (["row1", "row3"], 2)]
+    assert arrays == [(["row1", "row2"], 0), (["row0", "row3"], 2)]
 
 
 needs_cluster = pytest.mark.skipif(

@@ -49,9 +49,7 @@ def test_it_ends_as_an_unbroken_step_does(tmp_path, tiny_bert, epochs_run, row, 
 
 
 def test_a_step_whose_hooks_act_within_its_epochs_starts_over(tmp_path, epochs_run):
-    body = (
-        "own_base = True\ndef after_training_epoch(self, learner, **_):\n    learner.model.head.bias.data *= 2"
-    )
+    body = "own_base = True\ndef after_training_epoch(self, learner, **_):\n    learner.model.head.bias.data *= 2"
     path, settings = strategy_file(tmp_path, body), {"train.epochs": EPOCHS}
     with pytest.raises(ClnluError, match="power cut"):
         records_of(tmp_path, path, settings=settings)
