@@ -62,8 +62,9 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     """Join the cells that train alike. Those likely to take longest come first, so that none ends alone."""
     sharing = Counter(declared.base for _, declared in pending if declared.base)
 
-    def brevity(pair: tuple[Cell, Declaration]) -> tuple[int, int]:
-        return ("bound", "rehearsal", "rehearsal-free").index(pair[1].category), sharing[pair[1].base or ""]
+    def brevity(pair: tuple[Cell, Declaration]) -> tuple[bool, bool, int]:
+        declared = pair[1]
+        return declared.category != "bound", declared.category != "rehearsal", sharing[declared.base or ""]
 
     alike: dict[str, list[tuple[Cell, Declaration]]] = {}
     for cell, declared in sorted(pending, key=brevity):

@@ -140,7 +140,8 @@ def _make_room_in_memory(rows: Mapping[str, Row], stream: Stream) -> None:
 
 def _apply(changes: Mapping[str, Any], shared: dict[str, Any], rows: dict[str, Row], model: Board) -> None:
     """Write `--set` into the board so that it has the same effect: for all rows first, then for one."""
-    for_all, for_row = split_overrides(changes, model, rows)
+    as_text = {k: v.expanduser().absolute().as_posix() if isinstance(v, Path) else v for k, v in changes.items()}
+    for_all, for_row = split_overrides(as_text, model, rows)
     shared |= anchored(for_all, Path())
     for name, row in rows.items():
         for key in for_all:
