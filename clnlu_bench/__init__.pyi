@@ -51,6 +51,7 @@ from .streams.stream import Experience as Experience
 from .streams.stream import Stream as Stream
 from .training.benchmark import avalanche_benchmark as avalanche_benchmark
 from .training.bridge import from_dataset as from_dataset
+from .training.graphs import capturable as capturable
 from .training.learner import Learner as Learner
 from .training.optimizer import Groups as Groups
 from .training.state import Footprint as Footprint

@@ -5,12 +5,13 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from clnlu_bench import Examples, Learner, Model, Vocabulary
+from clnlu_bench import Examples, Learner, Model, Vocabulary, capturable
 
 from ._engines import CITATION, combined
 from .finetune import FineTune
 
 
+@capturable
 class Copies(Model):
     """The newest copy, and the frozen ones before it. Each votes on the words of its own experience."""
 

@@ -6,9 +6,21 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from clnlu_bench import IMPOSSIBLE, ClnluError, Groups, Learner, Model, Search, Strategy, TaskHeads, extended
+from clnlu_bench import (
+    IMPOSSIBLE,
+    ClnluError,
+    Groups,
+    Learner,
+    Model,
+    Search,
+    Strategy,
+    TaskHeads,
+    capturable,
+    extended,
+)
 
 
+@capturable
 class GlobalMemory(nn.Module):
     """G: a vector for each label that it holds, with the task that last used it."""
 
@@ -59,6 +71,7 @@ def fuse(query: Tensor, memory: Tensor, present: Tensor) -> Tensor:
     return query + (attention[:, None] @ memory)[:, 0]
 
 
+@capturable
 class MemoryHeads(TaskHeads):
     """Task heads that read the global memory while a task is learned, and its local memory ever after."""
 

@@ -21,6 +21,7 @@ from clnlu_bench import (
     Search,
     Strategy,
     WordEmbedding,
+    capturable,
     mixed_precision,
 )
 from clnlu_bench import dropout as drop
@@ -38,6 +39,7 @@ def context_gate(own: Tensor, projected: Tensor) -> Tensor:
     return own + torch.sigmoid(projected)
 
 
+@capturable
 class Projection(nn.Module):
     """V, kept small as a multiple of the identity plus a learned term of low rank."""
 
@@ -51,6 +53,7 @@ class Projection(nn.Module):
         return SLOPE * (states.float() + change)
 
 
+@capturable
 class InheritedHead(Head):
     """A copy of the output layer before it, beside a layer for the labels that are new."""
 
@@ -68,6 +71,7 @@ class InheritedHead(Head):
         return torch.cat([self.inherited(features), self.added(features)], 1)
 
 
+@capturable
 class Component(nn.Module):
     """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
 
@@ -96,6 +100,7 @@ class Component(nn.Module):
         return [{"params": list(nn.ModuleList(parts).parameters()), "lr": lr * scale} for scale, parts in scaled]
 
 
+@capturable
 class Progressive(Model):
     """The base model M⁰ and the components after it. Its output is that of the newest."""
 

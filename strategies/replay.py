@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from clnlu_bench import Examples, Learner
+from clnlu_bench import Examples, Learner, capturable
 
 from ._reservoir import admit
 from .finetune import FineTune
@@ -23,6 +23,7 @@ class Replay(FineTune):
     buffer: Examples | None = None
     offered = 0
 
+    @capturable
     def before_training_iteration(self, learner: Learner, **_: Any) -> None:
         if self.buffer is not None:
             learner.batch = Examples.cat([learner.batch, self.buffer.sample(len(learner.batch))])

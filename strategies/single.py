@@ -2,11 +2,12 @@
 
 from torch import Tensor, nn
 
-from clnlu_bench import Footprint, Learner, Model, footprint
+from clnlu_bench import Footprint, Learner, Model, capturable, footprint
 
 from .finetune import FineTune
 
 
+@capturable
 class Separate(Model):
     """The newest task's model, with those of the earlier tasks if they are held."""
 

@@ -28,9 +28,11 @@ class BiLstm(nn.Module):
         def mirror(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, order).view(values.shape)
 
-        if torch.is_autocast_enabled(x.device.type):
-            embedded = embedded.to(torch.get_autocast_dtype(x.device.type))
-        return torch.cat([self.rightward(embedded)[0], mirror(self.leftward(mirror(embedded))[0])], -1)
+        # On a GPU, autocast would give cuDNN float16, in which small gradients vanish.
+        mixed = x.is_cpu and torch.is_autocast_enabled("cpu")
+        embedded = embedded.to(torch.get_autocast_dtype("cpu") if mixed else torch.float32)
+        with torch.autocast(x.device.type, enabled=mixed):
+            return torch.cat([self.rightward(embedded)[0], mirror(self.leftward(mirror(embedded))[0])], -1)
 
 
 class Attention(nn.Module):

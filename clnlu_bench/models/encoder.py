@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.examples import inference_batches, lengths, padded, row_keys, trimmed
+from clnlu_bench.models.examples import inference_batches, lengths, padded, sent
 from clnlu_bench.models.numerics import mixed_precision
 from clnlu_bench.settings import EncoderSettings
 
@@ -79,30 +80,39 @@ class Encoder(nn.Module):
         """Without dropout: one row an utterance or, if `per_word`, one row a token."""
         was_training = self.training
         self.eval()
-        rows: dict[int, Tensor] = {}
-        for members in inference_batches(x):
-            batch = trimmed(x[members])
-            for index, features, length in zip(members.tolist(), self(batch), lengths(batch).tolist(), strict=True):
-                rows[index] = features[:length] if self.per_word else features[None]
+        rows, owners = [], []
+        for members, batch in inference_batches(x):
+            real = batch != 0
+            rows.append(self(batch)[real] if self.per_word else self(batch))
+            owners.append(members[:, None].expand_as(real)[real] if self.per_word else members)
         self.train(was_training)
-        return torch.cat([rows[index] for index in range(len(x))])
+        return torch.cat(rows)[torch.cat(owners).argsort(stable=True)]
 
 
 class Remembered:
-    """The result of `all_features`, found again by an utterance's tokens."""
+    """The result of `all_features`, found again by a 64-bit hash of an utterance's tokens."""
+
+    # Set when nothing else will be asked for. Checking would wait for the GPU.
+    is_complete = False
 
     def __init__(self, x: Tensor, features: Tensor, per_word: bool) -> None:
-        counts = lengths(x).cpu()
-        starts = (counts.cumsum(0) - counts).tolist() if per_word else range(len(x))
-        self.starts = dict(zip(row_keys(x), starts, strict=True))
+        self.multipliers = sent(torch.from_numpy(np.random.default_rng(0).integers(2**63, size=x.shape[1])), x.device)
+        self.hashes, order = self._hashes(x).sort(stable=True)
+        self.starts = (lengths(x).cumsum(0) - lengths(x))[order] if per_word else order
         self.features = features
         self.per_word = per_word
 
+    def _hashes(self, x: Tensor) -> Tensor:
+        return (x * self.multipliers[: x.shape[1]]).sum(1)
+
     def find(self, x: Tensor) -> Tensor | None:
-        starts = [self.starts.get(key) for key in row_keys(x)]
-        if None in starts:
+        if x.shape[1] > len(self.multipliers):
             return None
-        rows = torch.tensor(starts, device=x.device)
+        hashes = self._hashes(x)
+        places = torch.searchsorted(self.hashes, hashes, right=True) - 1
+        if not (self.is_complete or torch.equal(self.hashes[places], hashes)):
+            return None
+        rows = self.starts[places]
         if self.per_word:
             rows = rows[:, None] + torch.arange(x.shape[1], device=x.device) * (x != 0)
         return self.features[rows]

@@ -29,6 +29,7 @@ class Examples:
 
     def __getitem__(self, index: Tensor | slice) -> "Examples":
         """A copy of some examples, padded no further than the longest of them."""
+        index = sent(index, self.x.device) if isinstance(index, Tensor) else index
         x, y = trimmed(self.x[index]), self.y[index]
         return Examples(x.clone(), (y[:, : x.shape[1]] if y.dim() == 2 else y).clone(), self.t[index].clone())
 
@@ -51,6 +52,13 @@ class Examples:
         )
 
 
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """`tensor.to(device)`, without waiting for the work that a GPU has queued."""
+    if tensor.is_cpu and device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def widened(tensor: Tensor, width: int, fill: float = 0) -> Tensor:
     """Pad or cut the last dimension to `width`."""
     return functional.pad(tensor, (0, width - tensor.shape[-1]), value=fill)
@@ -64,9 +72,12 @@ def trimmed(x: Tensor) -> Tensor:
     return x[:, : int(lengths(x).max())] if len(x) else x
 
 
-def inference_batches(x: Tensor) -> tuple[Tensor, ...]:
-    """The indices of batches of like length. They depend on `x` alone, so predictions repeat exactly."""
-    return torch.split(lengths(x).argsort(stable=True), INFERENCE_BATCH)
+def inference_batches(x: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Batches of like length, as indices and tokens. They depend on `x` alone, so predictions repeat exactly."""
+    sizes, order = lengths(x).sort(stable=True)
+    for members, widths in zip(order.split(INFERENCE_BATCH), sizes.cpu().split(INFERENCE_BATCH), strict=True):
+        if len(members):
+            yield members, x[members, : int(widths[-1])]
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Tensor:

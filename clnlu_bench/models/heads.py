@@ -85,8 +85,10 @@ class TaskHeads(Head):
         self.table.weight = extended(self.table.weight, torch.zeros(added, self.table.embedding_dim))
 
     def forward(self, features: Tensor, t: Tensor) -> Tensor:
-        tasks, member = t.unique(return_inverse=True)
+        # Finding the distinct tasks spares a CPU work, but would make a GPU wait.
+        tasks, member = t.unique(return_inverse=True) if t.is_cpu else (t, torch.arange(len(t), device=t.device))
         labels, rows = self.tasks(tasks)
         layers = self.table(rows)
         every_task = torch.einsum("bd,tkd->btk", features, layers[..., :-1]) + layers[..., -1]
-        return self.tasks.spread(every_task[torch.arange(len(t), device=t.device), member], labels[member])
+        own = every_task.take_along_dim(member[:, None, None], 1).squeeze(1)
+        return self.tasks.spread(own, labels[member])

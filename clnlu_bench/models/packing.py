@@ -2,6 +2,7 @@
 
 All tokens go through the unchanged model as one row. Only attention needs to know where utterances end, so
 the function registered here lays them out in a few full bins, attends within each utterance, and packs again.
+A GPU has time for the padding and none for the bookkeeping, so there a batch keeps its shape.
 """
 
 from bisect import bisect_right
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from clnlu_bench.models.numerics import dropout as drop
@@ -41,7 +43,7 @@ class Packing:
     """The T tokens of a batch (B, L) in one row, rounded up by a filler that counts as one more utterance."""
 
     def __init__(self, x: Tensor, heads: int) -> None:
-        real = (x != 0).cpu().numpy()
+        real = (x != 0).numpy()
         sizes = [*real.sum(1).tolist(), -int(real.sum()) % MULTIPLE]
         width = max(LEAST_WIDTH, max(sizes) + -max(sizes) % MULTIPLE)
         owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -54,23 +56,28 @@ class Packing:
         sources[cells] = np.arange(len(cells))
         held = np.full((bins.max() + 1, 1, width), -1)
         held[bins, 0, columns] = owners
-
-        def tensor(array: np.ndarray) -> Tensor:
-            return torch.from_numpy(array).to(x.device, non_blocking=True)
-
+        tensor = torch.from_numpy
         self.shape, self.bin_shape = x.shape, (len(held), heads, width)
         self.places, self.positions = tensor(np.flatnonzero(real)), tensor(positions * (owners < len(x)))
         self.cells, self.sources = tensor(cells), tensor(sources)
         self.mask = torch.where(tensor(held[..., None] == held[:, :, None]), 0.0, -torch.inf)
 
-    def pack(self, ids: Tensor, filler: int) -> Tensor:
-        """(B, L) to (T,)."""
-        return functional.pad(ids.flatten()[self.places], (0, len(self.positions) - len(self.places)), value=filler)
+    def inputs(self, ids: Tensor, filler: int) -> Tensor:
+        """(B, L) to (1, T)."""
+        spare = len(self.positions) - len(self.places)
+        return functional.pad(ids.flatten()[self.places], (0, spare), value=filler)[None]
 
-    def unpack(self, states: Tensor) -> Tensor:
-        """(T, d) to (B, L, d), with zeros for padding."""
-        grid = states.new_zeros(self.shape.numel(), states.shape[1])
-        return grid.index_copy_(0, self.places, states[: len(self.places)]).view(*self.shape, -1)
+    def outputs(self, states: Tensor) -> Tensor:
+        """(1, T, d) to (B, L, d), with zeros for padding."""
+        grid = states.new_zeros(self.shape.numel(), states.shape[2])
+        return grid.index_copy_(0, self.places, states[0, : len(self.places)]).view(*self.shape, -1)
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scaling: float, dropout: float) -> Tensor:
+        """Written out, since the fused CPU kernel has no dropout."""
+        query, key, value = map(self.to_bins, (query, key, value))
+        self.mask = self.mask.to(query.dtype)
+        weights = torch.add(self.mask, query @ key.transpose(2, 3), alpha=scaling).softmax(-1)
+        return self.from_bins(drop(weights, dropout) @ value)
 
     def to_bins(self, packed: Tensor) -> Tensor:
         """(1, heads, T, d) to (bins, heads, width, d)."""
@@ -81,6 +88,30 @@ class Packing:
         """(bins, heads, width, d) to (1, T, heads, d)."""
         rows: Tensor = _Rearrange.apply(binned.flatten(0, 2), self.cells, self.sources)
         return rows.view(1, len(self.positions), self.bin_shape[1], -1)
+
+
+class Padding:
+    """A batch (B, L) as it is. Unlike transformers' own masks, this reads nothing back from the device."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.positions = torch.arange(x.shape[1], device=x.device)
+        self.mask = torch.where(x != 0, 0.0, -torch.inf)[:, None, None]
+
+    def inputs(self, ids: Tensor, filler: int) -> Tensor:
+        return ids
+
+    def outputs(self, states: Tensor) -> Tensor:
+        return states
+
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scaling: float, dropout: float) -> Tensor:
+        self.mask = self.mask.to(query.dtype)
+        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN's plans anew for each shape
+            attended = functional.scaled_dot_product_attention(query, key, value, self.mask, dropout, scale=scaling)
+        return attended.transpose(1, 2)
+
+
+def lay_out(x: Tensor, heads: int) -> Packing | Padding:
+    return Packing(x, heads) if x.is_cpu else Padding(x)
 
 
 class _Rearrange(torch.autograd.Function):
@@ -103,20 +134,13 @@ def packed_attention(
     value: Tensor,
     attention_mask: None,
     *,
-    packing: Packing,
+    layout: Packing | Padding,
     scaling: float,
     dropout: float = 0.0,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """From (1, heads, T, d) to (1, T, heads, d), as transformers' attention interface asks."""
-    query, key, value = map(packing.to_bins, (query, key, value))
-    mask = packing.mask.to(query.dtype)
-    if query.is_cpu:  # the fused CPU kernel has no dropout
-        weights = torch.add(mask, query @ key.transpose(2, 3), alpha=scaling).softmax(-1)
-        attended = drop(weights, dropout) @ value
-    else:
-        attended = functional.scaled_dot_product_attention(query, key, value, mask, dropout, scale=scaling)
-    return packing.from_bins(attended), None
+    """From (rows, heads, T, d) to (rows, T, heads, d), as transformers' attention interface asks."""
+    return layout.attend(query, key, value, scaling, dropout), None
 
 
 AttentionInterface.register(PACKED_ATTENTION, packed_attention)

@@ -15,7 +15,7 @@ from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.encoder import Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.models.numerics import Dropout
-from clnlu_bench.models.packing import PACKED_ATTENTION, Packing
+from clnlu_bench.models.packing import PACKED_ATTENTION, lay_out
 from clnlu_bench.pretrained import locate
 from clnlu_bench.settings import EncoderSettings
 
@@ -136,9 +136,9 @@ class Transformer(Encoder):
         return self._states(input_ids=self._pieces(x), attention_mask=(x != 0).long())
 
     def packed_states(self, x: Tensor) -> Tensor:
-        packing = Packing(x, self.network.config.num_attention_heads)
-        pieces, positions = packing.pack(self._pieces(x), self.pad_id), packing.positions + self.first_position
-        return packing.unpack(self._states(input_ids=pieces[None], position_ids=positions[None], packing=packing)[0])
+        layout = lay_out(x, self.network.config.num_attention_heads)
+        pieces, positions = layout.inputs(self._pieces(x), self.pad_id), layout.positions + self.first_position
+        return layout.outputs(self._states(input_ids=pieces, position_ids=positions[None], layout=layout))
 
     def encode(self, x: Tensor) -> Tensor:
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)

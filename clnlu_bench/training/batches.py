@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from clnlu_bench.models.examples import Examples, lengths
+from clnlu_bench.models.examples import Examples, lengths, sent
 
 # Utterances are sorted by length only within this many batches, so that batches still change every epoch.
 SORTING_POOL = 8
@@ -36,6 +36,7 @@ class Batches:
     def __iter__(self) -> Iterator[list[Tensor]]:
         batches = [batch for members in self.tasks for batch in self._cut(members)]
         x, y, t = self.examples.x, self.examples.y, self.examples.t
+        on_device = sent(torch.cat(batches), x.device).split([len(batch) for batch in batches])
         for number in torch.randperm(len(batches)).tolist():
-            width, batch = int(self.lengths[batches[number]].max()), batches[number].to(x.device)
+            width, batch = int(self.lengths[batches[number]].max()), on_device[number]
             yield [x[batch, :width], y[batch, :width] if y.dim() == 2 else y[batch], t[batch]]

@@ -20,7 +20,8 @@ from clnlu_bench.settings import Setup, TrainSettings
 from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.early_stopping import EarlyStopping
-from clnlu_bench.training.midway import Midway, Stateful, acts_within_epochs
+from clnlu_bench.training.graphs import Graphs, can_capture, is_declared
+from clnlu_bench.training.midway import Midway, Stateful, hooks_within_epochs
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages, remembering
 from clnlu_bench.training.strategy import Strategy
@@ -30,6 +31,13 @@ EPOCHS = "(epochs)"
 
 def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
     return functional.cross_entropy(logits.movedim(1, -1).flatten(0, -2), y.flatten())
+
+
+def require_finite(loss: Tensor, when: str) -> None:
+    if not torch.isfinite(loss).all():
+        raise ClnluError(
+            f"The loss became {loss.item()} {when}. Lower the learning rate, or the weight of any penalty."
+        )
 
 
 class Learner(SupervisedTemplate):  # type: ignore[misc]
@@ -138,10 +146,34 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         clock.train_iterations = clock.total_iterations = clock.train_exp_iterations = epochs * len(self.dataloader)
         clock.train_epoch_iterations = 0
 
+    def _hooks(self) -> list[tuple[str, object]]:
+        """What the plugins, but for the clock, do within the epochs."""
+        return [hook for plugin in self.plugins[:-1] for hook in hooks_within_epochs(plugin).items()]
+
+    def _graphs(self, optimizer: RowAdam) -> Graphs | None:
+        """A hook may change the batch, unless that would bring utterances whose features are not remembered."""
+        if not (self.device.type == "cuda" and self._is_usual and can_capture(self.model)):
+            return None
+        for name, hook in self._hooks():
+            if name != "before_training_iteration" or not is_declared(hook) or self.model.features_are_fixed:
+                return None
+        data = self.dataloader.examples
+        return Graphs(lambda batch: cross_entropy(self.model(batch.x, batch.t), batch.y), optimizer, data)
+
+    def _epoch(self, graphs: Graphs | None) -> None:
+        if graphs is None:
+            self.training_epoch()
+            return
+        for batch in self.dataloader:
+            self.mbatch = batch
+            self._before_training_iteration()
+            graphs.train(self.batch)
+            self._after_training_iteration()
+
     def _midway(self, groups: Groups, parts: list[Stateful]) -> Midway | None:
         """Later steps are one experience each, and what a plugin does within the epochs cannot be restored."""
         first = self.steps_done == self.epochs == 0
-        if not (first and self._is_usual and self.stages.context) or any(map(acts_within_epochs, self.plugins[:-1])):
+        if not (first and self._is_usual and self.stages.context) or self._hooks():
             return None
         return Midway(self.stages.path([self._recipe(), groups]), self.stages, [self.model, *parts])
 
@@ -151,10 +183,11 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         stopping = None
         if self.settings.patience and len(self.dev_data):
             stopping = EarlyStopping(self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience)
-        encoder, features = self.model.encoder, None
+        encoder, features, graphs = self.model.encoder, None, self._graphs(optimizer)
         if self.model.features_are_fixed:
-            seen = Examples.cat([self.train_data, self.dev_data if stopping else None])
-            features = self.stages.features(encoder, seen.x)
+            train = self.dataloader.examples if graphs else self.train_data
+            features = self.stages.features(encoder, Examples.cat([train, self.dev_data if stopping else None]).x)
+            features.is_complete = graphs is not None
         midway = self._midway(groups, [optimizer, stopping] if stopping else [optimizer])
         if done := midway.restore() if midway else 0:
             self._skip_epochs(done)
@@ -164,7 +197,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
                 self._before_training_epoch()
                 if self._stop_training:
                     break
-                self.training_epoch()
+                self._epoch(graphs)
                 self.epochs += 1
                 self._after_training_epoch()
                 if stopping and stopping.should_stop():
@@ -173,6 +206,8 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
                     midway.save_if_due(epoch)
         if midway:
             midway.discard()
+        if graphs:
+            require_finite(graphs.summed_loss, f"within {self.epochs} epochs")
         if stopping:
             stopping.restore_best()
         optimizer.release()
@@ -207,9 +242,5 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         return logits
 
     def backward(self) -> None:
-        if not torch.isfinite(self.loss).all():
-            raise ClnluError(
-                f"The loss became {self.loss.item()} in epoch {self.epochs + 1}. Lower the learning rate, "
-                "or the weight of any penalty."
-            )
+        require_finite(self.loss, f"in epoch {self.epochs + 1}")
         super().backward()

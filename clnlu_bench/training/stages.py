@@ -20,6 +20,10 @@ WORTH_SHARING = 256
 ENGINE_MODULES = ("clnlu_bench.models.", "torch.", "transformers.")
 
 
+def is_stock(layer: nn.Module) -> bool:
+    return type(layer).__module__.startswith(ENGINE_MODULES)
+
+
 class Stages(Fixed):
     """`context` names what shapes every stage: the engine's code, the encoder's source and the hardware."""
 
@@ -42,8 +46,7 @@ class Stages(Fixed):
     def identity(self, network: nn.Module) -> object:
         """What a network computes: its values, its layers and, if it has layers of its own, their code."""
         layers = [f"{type(module).__module__}.{type(module).__qualname__}" for module in network.modules()]
-        stock = all(layer.startswith(ENGINE_MODULES) for layer in layers)
-        return network, layers, "" if stock else self.strategy_code
+        return network, layers, "" if all(map(is_stock, network.modules())) else self.strategy_code
 
     def shared(self, inputs: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         if self.context is None:

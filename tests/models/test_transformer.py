@@ -7,7 +7,8 @@ import torch
 import transformers
 
 from clnlu_bench import IGNORE, ClnluError, EncoderSettings, Utterance
-from clnlu_bench.models.packing import fill_bins
+from clnlu_bench.models import transformer
+from clnlu_bench.models.packing import Padding, fill_bins
 from clnlu_bench.models.transformer import Transformer
 from clnlu_bench.training.labels import Labels
 
@@ -29,24 +30,30 @@ def ragged(seed):
     return torch.randint(7, 200, (9, width)) * (torch.arange(width) < torch.randint(1, width + 1, (9, 1)))
 
 
+@pytest.mark.parametrize("layout", ["packed", "padded", "cuda"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, tiny_bert, family):
+def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, monkeypatch, tiny_bert, family, layout):
+    if layout == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA GPU")
+    device = "cuda" if layout == "cuda" else "cpu"
     config, packs = FAMILIES[family]
     config.initializer_range = 0.3
     shutil.copytree(tiny_bert, tmp_path, dirs_exist_ok=True)
     stock = transformers.AutoModel.from_config(config).eval()
     stock.save_pretrained(tmp_path)
-    ours = Transformer(EncoderSettings(name=str(tmp_path)), per_word=True).eval()
+    ours = Transformer(EncoderSettings(name=str(tmp_path)), per_word=True).eval().to(device)
     assert ours.pays_for_padding != packs
+    if layout == "padded":
+        monkeypatch.setattr(transformer, "lay_out", lambda x, _heads: Padding(x))
     for seed in range(4):
         x = ragged(seed)
         expected = stock(input_ids=(x - 1).clamp(min=0), attention_mask=(x != 0).long())[0][x != 0]
-        actual, weights = ours(x)[x != 0], torch.randn_like(expected)
+        actual, weights = ours(x.to(device)).cpu()[x != 0], torch.randn_like(expected)
         torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
         (expected * weights).sum().backward()
         (actual * weights).sum().backward()
     for name, parameter in ours.network.named_parameters():
-        torch.testing.assert_close(parameter.grad, stock.get_parameter(name).grad, atol=1e-2, rtol=1e-3)
+        torch.testing.assert_close(parameter.grad.cpu(), stock.get_parameter(name).grad, atol=1e-2, rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(20))
