@@ -10,11 +10,13 @@ from statistics import fmean
 
 import pytest
 import torch
+import transformers
 from cells import CLNLU
 
 import clnlu_bench
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.scoring.tally import main_metric
+from clnlu_bench.settings import DEFAULT_ENCODER
 
 SIX_ROWS = ["joint", "single", "freeze", "seq", "replay", "mell"]
 ATIS_ROWS = ["joint", "ft", "ft-lr", "ft-cp", "t-progmodel", "c-progmodel"]
@@ -24,7 +26,10 @@ WORK = {
     "longer": ("taskdialog", ["seq"], "0", 10, (18, 6), ["auto"]),
     "six-rows": ("taskdialog", SIX_ROWS, "0", 10, (6, 2), ["auto"]),
     "atis": ("atis", ATIS_ROWS, "0,1,2", 1, None, ["auto"]),
+    "gpu-taskdialog": ("taskdialog", SIX_ROWS, "0", 10, (90, 30), ["auto"]),
+    "gpu-atis": ("atis", ATIS_ROWS, "0", 10, None, ["auto"]),
 }
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="takes hours without a GPU")
 
 
 def timed(arguments, **environment):
@@ -64,7 +69,7 @@ def useful_operations(board, rows, lines, base, epochs):
     return 6 * weights * total * epochs
 
 
-@pytest.mark.parametrize("work", WORK)
+@pytest.mark.parametrize("work", [pytest.param(name, marks=needs_gpu if "gpu" in name else ()) for name in WORK])
 def test_against_avalanche(benchmark, real_data, tmp_path, work):
     board, rows, seeds, epochs, tasks, precisions = WORK[work]
     shortened = {"scenario.tasks": tasks[0], "scenario.base_tasks": tasks[1]} if tasks else {}
@@ -98,3 +103,15 @@ def test_against_avalanche(benchmark, real_data, tmp_path, work):
         }
     benchmark.extra_info.update(figures)
     print(json.dumps({work: figures}, indent=1))
+
+
+@needs_gpu
+def test_mell_with_bert_base(benchmark, real_data, tmp_path):
+    """Random weights take as long as the published ones, and MiniLM has bert-base-uncased's vocabulary."""
+    transformers.BertModel(transformers.BertConfig()).save_pretrained(tmp_path / "bert")
+    transformers.AutoTokenizer.from_pretrained(DEFAULT_ENCODER).save_pretrained(tmp_path / "bert")
+    options = ["--strategy=mell", "--seeds=0", "--split=dev", f"--set=encoder.name={tmp_path / 'bert'}"]
+    command = [CLNLU, "run", "taskdialog-bert", f"--out={tmp_path / 'run'}", *options]
+    seconds, _ = benchmark.pedantic(timed, [command], {"CLNLU_CACHE": str(tmp_path / "cache")}, rounds=1)
+    (record,) = RecordFolder(tmp_path / "run").records()
+    print(json.dumps({"seconds": seconds, "train_seconds": sum(step.train_seconds for step in record.steps)}))

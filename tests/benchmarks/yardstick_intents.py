@@ -1,5 +1,6 @@
 """The yardstick's six rows of `taskdialog`."""
 
+import math
 from collections import defaultdict
 from statistics import fmean
 
@@ -150,9 +151,12 @@ class Experiment:
         kept = round(0.07 * sum(map(len, train)))
         plugins = {"mell": [Memories()], "replay": [ReplayPlugin(mem_size=kept)]}.get(row, [])
         steps = stream([merged(train[: self.base]), *train[self.base :]])
+        later = len(train) - self.base
+        every = 1 if later <= 20 else math.ceil(later / 5)
         for step, experience in enumerate(steps):
             model.encoder.requires_grad_(not (step and row == "freeze"))
             strategy = self.strategy(model, *(RATES.get(row, ()) if step else ()), plugins=plugins)
             strategy.train(experience)
-            scores = self.accuracies(strategy, test[: self.base + step])
+            seen = test[: self.base + step]
+            scores = self.accuracies(strategy, seen if step % every == 0 or step == later else seen[-1:])
         return fmean(scores)
