@@ -113,7 +113,7 @@ class Graphs:
 def _graph_of(work: Callable[[], object], sharing: torch.cuda.CUDAGraph | None = None) -> torch.cuda.CUDAGraph:
     """`torch.cuda.graph` would first wait for the GPU and hand back all cached memory."""
     graph = torch.cuda.CUDAGraph()
-    graph.capture_begin(pool=sharing and sharing.pool(), capture_error_mode="thread_local")
+    graph.capture_begin(pool=sharing.pool() if sharing else None, capture_error_mode="thread_local")
     try:
         work()
     finally:
