@@ -4,6 +4,7 @@ These models keep a GPU waiting while Python launches hundreds of small kernels.
 once, but runs no Python, so only code that is known to do nothing else is captured.
 """
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -35,6 +36,11 @@ def capturable(declared: Declared) -> Declared:
 
 def is_declared(code: object) -> bool:
     return "is_capturable" in vars(code)
+
+
+def graphs_are_wanted(device: torch.device) -> bool:
+    """They are off by default until their tests have passed on a GPU."""
+    return device.type == "cuda" and os.environ.get("CLNLU_CUDA_GRAPHS") == "1"
 
 
 def can_capture(model: nn.Module) -> bool:

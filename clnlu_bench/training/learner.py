@@ -20,7 +20,7 @@ from clnlu_bench.settings import Setup, TrainSettings
 from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.early_stopping import EarlyStopping
-from clnlu_bench.training.graphs import Graphs, can_capture, is_declared
+from clnlu_bench.training.graphs import Graphs, can_capture, graphs_are_wanted, is_declared
 from clnlu_bench.training.midway import Midway, Stateful, hooks_within_epochs
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages, remembering
@@ -152,7 +152,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def _graphs(self, optimizer: RowAdam) -> Graphs | None:
         """A hook may change the batch, unless that would bring utterances whose features are not remembered."""
-        if not (self.device.type == "cuda" and self._is_usual and can_capture(self.model)):
+        if not (graphs_are_wanted(self.device) and self._is_usual and can_capture(self.model)):
             return None
         for name, hook in self._hooks():
             if name != "before_training_iteration" or not is_declared(hook) or self.model.features_are_fixed:

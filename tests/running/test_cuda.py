@@ -7,7 +7,6 @@ from cells import course_of, records_of, strategy_file
 
 from clnlu_bench import ClnluError, load_model, registry
 from clnlu_bench.running.worker import pickled
-from clnlu_bench.training import learner
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -38,7 +37,8 @@ def test_a_packed_transformer_trains_and_loads_on_the_gpu(tmp_path, tiny_bert, s
 
 @pytest.fixture
 def replays(monkeypatch):
-    """A list that grows with each replay of a graph."""
+    """Turns graphs on, and gives a list that grows with each replay."""
+    monkeypatch.setenv("CLNLU_CUDA_GRAPHS", "1")
     seen, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: seen.append(1) or replay(graph))
     return seen
@@ -71,7 +71,7 @@ def test_graphs_train_as_plain_code_does(tmp_path, monkeypatch, replays, tiny_be
     logits, clock = trained(tmp_path, strategy, **options)
     assert len(replays) > 0.7 * clock.total_iterations
     replays.clear()
-    monkeypatch.setattr(learner, "can_capture", lambda _: False)
+    monkeypatch.delenv("CLNLU_CUDA_GRAPHS")
     plain_logits, plain_clock = trained(tmp_path, strategy, **options)
     assert not replays and plain_clock.total_iterations == clock.total_iterations
     torch.testing.assert_close(logits, plain_logits, atol=2e-3, rtol=0)
