@@ -28,6 +28,7 @@ class RunProgress:
         self.total, self.ended = len(jobs), 0
         self.started = self.logged = time.monotonic()
         self.shares: dict[int, float] = {}
+        self.done = self.expected_seconds = 0.0
 
     def __enter__(self) -> Self:
         if self.console.is_terminal:
@@ -40,7 +41,11 @@ class RunProgress:
 
     def _standing(self) -> str:
         elapsed, done = time.monotonic() - self.started, sum(self.shares.values())
-        left = f"about {_clock(elapsed * (self.total - done) / done)} left" if done else "estimating the time left"
+        # Work is reported an epoch at a time, so the pace is known only at the moment of a report.
+        if done != self.done:
+            self.done, self.expected_seconds = done, elapsed * self.total / done
+        remaining = max(0, self.expected_seconds - elapsed)
+        left = f"about {_clock(remaining)} left" if done else "estimating the time left"
         return f"{self.ended}/{self.total} done, {_clock(elapsed)} elapsed, {left}"
 
     def tick(self, running: Sequence[Job]) -> None:
