@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench import pretrained, registry
-from clnlu_bench.errors import ClnluError
+from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.records.store import RecordFolder
@@ -61,7 +61,7 @@ def run(
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
     choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model)
-    cells = [cell for each in boards for cell in _plan(each, choices, one_of_many=len(boards) > 1)]
+    cells = _plan_all(boards, choices) if len(boards) > 1 else plan(boards[0], choices)
     if not cells:
         raise ClnluError("No board has such scenarios and rows.")
     earlier = [finished(cell, cell.key(), folder) for cell in cells]
@@ -79,15 +79,22 @@ def run(
     return replace(result, records=records, failures=failures, tables=_save_tables(folder, records, failures))
 
 
-def _plan(board: Board, choices: Choices, one_of_many: bool) -> list[Cell]:
-    """Among many boards, a chosen scenario or row is run on those that have it."""
-    if one_of_many:
+def _plan_all(boards: Sequence[Board], choices: Choices) -> list[Cell]:
+    """A scenario, row or row's setting goes to the boards that have it. A row that none has is added to each."""
+    all_scenarios = {name for board in boards for name in board.scenarios}
+    for name in choices.scenarios:
+        if name not in all_scenarios:
+            raise unknown("scenario of a board", name, all_scenarios)
+    all_rows = {name for board in boards for name in board.rows}
+    cells = []
+    for board in boards:
+        foreign = all_rows - board.rows.keys()
         scenarios = [name for name in choices.scenarios if name in board.scenarios]
-        rows = [name for name in choices.strategies if name in board.rows or name.endswith(".py")]
-        if (choices.scenarios and not scenarios) or (choices.strategies and not rows):
-            return []
-        choices = replace(choices, scenarios=scenarios, strategies=rows)
-    return plan(board, choices)
+        rows = [name for name in choices.strategies if name.partition("[")[0] not in foreign]
+        settings = {k: v for k, v in choices.settings.items() if k.rpartition(":")[0].partition("[")[0] not in foreign}
+        if (scenarios or not choices.scenarios) and (rows or not choices.strategies):
+            cells += plan(board, replace(choices, scenarios=scenarios, strategies=rows, settings=settings))
+    return cells
 
 
 def _check_strategy_settings(cells: Sequence[Cell]) -> None:
