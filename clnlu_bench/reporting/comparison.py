@@ -84,6 +84,12 @@ class Comparison:
         usual = self._usual_encoders
         return next((each.encoder for each in entry.outcomes if each.encoder != usual[each.record.scenario]), "")
 
+    def _encoder_title(self, entry: Entry) -> str:
+        """The revision is given where the name alone would not tell two encoders apart."""
+        own = entry.record.encoder
+        revisions = {each.record.encoder.revision for each in self.entries if each.record.encoder.name == own.name}
+        return f"{own.name}@{own.revision}" if len(revisions) > 1 else own.name
+
     @cached_property
     def leagues(self) -> dict[str, list[Standing]]:
         """Entries are ranked against those of the same category and encoder, best first."""
@@ -91,7 +97,7 @@ class Comparison:
         groups = [entries for _, entries in sorted(found.items())]
         titles = [
             CATEGORIES[first.record.category]
-            + (f", other encoder: {first.record.encoder.name}" if self.own_encoder(first) else "")
+            + (f", other encoder: {self._encoder_title(first)}" if self.own_encoder(first) else "")
             for first, *_ in groups
         ]
         return dict(zip(numbered(titles), map(_ranked, groups), strict=True))

@@ -83,6 +83,12 @@ def test_another_encoder_ranks_apart():
     assert ranks(found)["Rehearsal-free, other encoder: textcnn"] == {"cnn": 1}
 
 
+def test_another_revision_of_the_same_encoder_is_named():
+    usual, half = (EncoderInfo(name="mini", revision=revision) for revision in ("1", "1+float16"))
+    [found] = comparisons([*fake_row("ft", encoder=usual), fake_record("mine", encoder=half)])
+    assert ranks(found) == {"Rehearsal-free": {"ft": 1}, "Rehearsal-free, other encoder: mini@1+float16": {"mine": 1}}
+
+
 def test_scores_rank_across_hardware_but_times_do_not():
     [found] = comparisons([*fake_board(), *fake_row("mine", skill=1, seconds=0.001, hardware=GPU)])
     shown = lines(tables.leaderboard(found))["mine"]
