@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.escaping import printable
+from clnlu_bench.running.board import unswept
 
 STYLES = tomllib.loads(Path(__file__).with_name("styles.toml").read_text(encoding="utf-8"))
 SPARE_COLOURS = ["#AA4499", "#117733", "#332288", "#CC6677", "#44AA99", "#997700", "#EE3377"]
@@ -66,7 +67,7 @@ def styles(entries: Sequence[Entry]) -> dict[Entry, dict[str, Any]]:
     """Points of a sweep, and one row on two machines, keep the row's colour and differ by marker."""
     chosen: dict[Entry, dict[str, Any]] = {}
     for entry in entries:
-        name = entry.record.row.partition("[")[0]
+        name = unswept(entry.record.row)
         digest = zlib.crc32(name.encode())
         colour, own = STYLES.get(name) or (
             SPARE_COLOURS[digest % len(SPARE_COLOURS)],

@@ -19,6 +19,7 @@ from clnlu_bench.reporting.canvas import MARKERS, WIDTH, Plot, frame, short, sty
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry, describe
 from clnlu_bench.reporting.metrics import METRICS
+from clnlu_bench.running.board import unswept
 from clnlu_bench.scoring.statistics import Estimate, pareto_front
 from clnlu_bench.streams.splits import grouped
 
@@ -175,7 +176,7 @@ def _heat_maps(changes: dict[str, pd.DataFrame]) -> Figure:
 def sweeps(comparison: Comparison) -> Iterator[Plot]:
     """One figure for each swept setting, with a line for each combination of the others."""
     points = [(entry, key) for entry in comparison.ordered if entry.score for key in _swept(entry)]
-    for (row, key), found in sorted(grouped(points, lambda p: (p[0].record.row.partition("[")[0], p[1])).items()):
+    for (row, key), found in sorted(grouped(points, lambda p: (unswept(p[0].record.row), p[1])).items()):
         entries = [entry for entry, _ in found]
         if len({_swept(entry)[key] for entry in entries}) > 1:
             name = "sweep-" + file_name(f"{row}-{key}")

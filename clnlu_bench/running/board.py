@@ -25,6 +25,11 @@ def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
+def unswept(row: str) -> str:
+    """The name that a row has in `board.toml`: `mell` for `mell[gamma=0.1]`."""
+    return row.partition("[")[0]
+
+
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
     settings: dict[str, Any] = {}

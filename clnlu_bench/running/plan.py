@@ -10,7 +10,7 @@ from typing import Any
 from clnlu_bench import pretrained, registry
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.records.schema import PROTOCOL_VERSION, CellId
-from clnlu_bench.running.board import SECTIONS, Board, Row
+from clnlu_bench.running.board import SECTIONS, Board, Row, unswept
 from clnlu_bench.running.source_code import StrategySource, code_of, engine_code
 from clnlu_bench.settings import ENGINE_KEYS, EncoderSettings, RunSettings, Settings, Setup, TrainSettings
 from clnlu_bench.streams.stream import Split, Stream
@@ -85,7 +85,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
         stream = scenario.build(scenario_settings)
         for row_name, (row, source) in rows.items():
             insisted = choices.scenarios and choices.strategies
-            if not insisted and name not in board.only.get(row_name.partition("[")[0], [name]):
+            if not insisted and name not in board.only.get(unswept(row_name), [name]):
                 continue
             own = anchored(row.settings, board.folder)
             # A row that brings its own encoder keeps it when the board's is changed.
@@ -156,8 +156,8 @@ def split_overrides(
     for_row: dict[str, dict[str, Any]] = {name: {} for name in rows}
     for spelt, value in settings.items():
         row, _, key = spelt.rpartition(":")
-        named = [name for name in rows if row in (name, name.partition("[")[0])]
-        if row and not named and row.partition("[")[0] not in board.rows:
+        named = [name for name in rows if row in (name, unswept(name))]
+        if row and not named and unswept(row) not in board.rows:
             raise unknown("row", row, {*rows, *board.rows})
         for values in [for_row[name] for name in named] if row else [for_all]:
             values[key] = value

@@ -12,7 +12,7 @@ from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import machine
-from clnlu_bench.running.board import Board, flatten
+from clnlu_bench.running.board import Board, flatten, unswept
 from clnlu_bench.running.job import finished, group
 from clnlu_bench.running.plan import Cell, Choices, plan
 from clnlu_bench.streams.stream import Split
@@ -90,8 +90,8 @@ def _plan_all(boards: Sequence[Board], choices: Choices) -> list[Cell]:
     for board in boards:
         foreign = all_rows - board.rows.keys()
         scenarios = [name for name in choices.scenarios if name in board.scenarios]
-        rows = [name for name in choices.strategies if name.partition("[")[0] not in foreign]
-        settings = {k: v for k, v in choices.settings.items() if k.rpartition(":")[0].partition("[")[0] not in foreign}
+        rows = [name for name in choices.strategies if unswept(name) not in foreign]
+        settings = {k: v for k, v in choices.settings.items() if unswept(k.rpartition(":")[0]) not in foreign}
         if (scenarios or not choices.scenarios) and (rows or not choices.strategies):
             cells += plan(board, replace(choices, scenarios=scenarios, strategies=rows, settings=settings))
     return cells

@@ -12,7 +12,7 @@ from clnlu_bench.records.schema import PROTOCOL_VERSION, Record
 from clnlu_bench.records.sources import folders_of
 from clnlu_bench.records.store import RecordFolder, read
 from clnlu_bench.records.verification import discrepancies, stream_of
-from clnlu_bench.running.board import Board
+from clnlu_bench.running.board import Board, unswept
 from clnlu_bench.running.plan import Cell, Choices, plan
 
 LEADERBOARDS = "leaderboards"
@@ -44,7 +44,7 @@ class Rules:
             yield "it holds a local path"
         own = next((cell for cell in cells if cell.id.row == record.row), None)
         rows = self.board.rows
-        cell = own or next((c for c in cells if not rows[c.id.row.partition("[")[0]].own_encoder), cells[0])
+        cell = own or next((c for c in cells if not rows[unswept(c.id.row)].own_encoder), cells[0])
         asked = cell.setup.encoder.public("encoder.") | cell.scenario_settings.public("scenario.")
         if own:
             if record.strategy != own.strategy.name:
