@@ -15,6 +15,7 @@ from .models.encoder import Encoder as Encoder
 from .models.examples import IGNORE as IGNORE
 from .models.examples import Examples as Examples
 from .models.examples import by_position as by_position
+from .models.examples import mean_by_position as mean_by_position
 from .models.examples import widened as widened
 from .models.growing import extended as extended
 from .models.heads import IMPOSSIBLE as IMPOSSIBLE
@@ -32,7 +33,7 @@ from .models.words import WordEmbedding as WordEmbedding
 from .records.tidy import results as results
 from .reporting.report import report as report
 from .running.catalogue import available as available
-from .running.catalogue import fetch as fetch
+from .running.fetching import fetch as fetch
 from .running.own_board import write_own_board as write_own_board
 from .running.run import run as run
 from .running.saved_model import load_model as load_model

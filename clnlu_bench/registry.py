@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import tomllib
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -20,10 +21,18 @@ def _installed(what: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"clnlu_bench.{what}")}
 
 
+def _leaderboards() -> Path:
+    return Path(importlib.import_module("clnlu_bench.leaderboards").__path__[0])
+
+
 def boards() -> dict[str, Path]:
     """The `board.toml` of each built-in board."""
-    folder = Path(importlib.import_module("clnlu_bench.leaderboards").__path__[0])
-    return {path.parent.name: path for path in sorted(folder.glob("*/board.toml"))}
+    return {path.parent.name: path for path in sorted(_leaderboards().glob("*/board.toml"))}
+
+
+def suites() -> dict[str, list[str]]:
+    """The names of the boards in each suite."""
+    return tomllib.loads((_leaderboards() / "suites.toml").read_text(encoding="utf-8")) | {"all": list(boards())}
 
 
 @cache

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, PredictionOnly, Search, mixed_precision
+from clnlu_bench import Learner, Model, PredictionOnly, Search, capturable, mixed_precision
 
 from ._closed_form import FourierFeatures, SolvedHead, train_base
 from ._iob import allowed_transitions, viterbi
@@ -100,6 +100,7 @@ class Accrue(FineTune):
         add_moments(self.moments, model, learner.train_data)
         model.head.register_buffer("allowed", allowed_transitions(learner.labels).to(learner.device))
 
+    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""
         strength = self.settings.hold / (learner.train_data.x > 0).sum()

@@ -30,13 +30,14 @@ class DerPlusPlus(FineTune):
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         assert self.buffer is not None
-        drawn = torch.randperm(len(self.buffer))[: len(learner.batch)]
-        both = Examples.cat([self.buffer[drawn], self.buffer.sample(len(drawn))])
+        drawn, again = (torch.randperm(len(self.buffer))[: len(learner.batch)] for _ in range(2))
+        both = self.buffer.pick(torch.cat([drawn, again]))
         outputs, labels = learner.model(both.x, both.t).chunk(2), both.y.chunk(2)
-        now, _labels = by_position(outputs[0], labels[0])
+        now = outputs[0].movedim(1, -1).flatten(0, -2)
         then = torch.cat([widened(self.logits[index], now.shape[1], IMPOSSIBLE) for index in drawn.tolist()])
+        places = torch.nonzero_static(labels[0].flatten() != IGNORE, size=len(then))[:, 0]
         known = then != IMPOSSIBLE
-        learner.loss += self.settings.alpha * functional.mse_loss(now[known], then[known])
+        learner.loss += self.settings.alpha * torch.where(known, now[places] - then, 0).square().sum() / known.sum()
         learner.loss += self.settings.beta * functional.cross_entropy(outputs[1], labels[1])
 
     @torch.no_grad()

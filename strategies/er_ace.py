@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch.nn import functional
 
-from clnlu_bench import IMPOSSIBLE, Learner, by_position
+from clnlu_bench import IGNORE, IMPOSSIBLE, Learner, capturable
 
 from .replay import Replay
 
@@ -22,17 +22,21 @@ class ErAce(Replay):
     def before_training_exp(self, learner: Learner, **_: Any) -> None:
         """New and old labels meet only in replayed batches, so the buffer must hold the new ones already."""
         self.store(learner.train_data)
+        self.incoming = torch.zeros((), dtype=torch.long, device=learner.device)  # a tensor, which a graph can read
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
         pass
 
+    @capturable
     def before_training_iteration(self, learner: Learner, **_: Any) -> None:
-        self.incoming = len(learner.batch)
+        self.incoming.fill_(len(learner.batch))
         super().before_training_iteration(learner)
 
+    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
-        logits, y, split = learner.mb_output, learner.batch.y, self.incoming
-        new_logits, new_labels = by_position(logits[:split], y[:split])
-        absent = ~torch.isin(torch.arange(logits.shape[1], device=y.device), new_labels)
-        new_loss = functional.cross_entropy(new_logits.masked_fill(absent, IMPOSSIBLE), new_labels)
-        learner.loss = new_loss + functional.cross_entropy(logits[split:], y[split:])
+        logits, y = learner.mb_output.movedim(1, -1).flatten(0, -2), learner.batch.y.reshape(len(learner.batch), -1)
+        is_new = torch.arange(len(y), device=y.device)[:, None] < self.incoming
+        new, replayed = (torch.where(rows, y, IGNORE).flatten() for rows in (is_new, ~is_new))
+        absent = (new[:, None] != torch.arange(logits.shape[1], device=y.device)).all(0)
+        new_loss = functional.cross_entropy(logits.masked_fill(absent, IMPOSSIBLE), new)
+        learner.loss = new_loss + functional.cross_entropy(logits, replayed)

@@ -9,7 +9,7 @@ from avalanche.training.utils import zerolike_params_dict
 from pydantic import Field
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, Search, by_position, from_dataset
+from clnlu_bench import Learner, Model, Search, by_position, capturable, from_dataset
 
 from .finetune import FineTune
 
@@ -22,17 +22,21 @@ class ExampleFisher(EWCPlugin):  # type: ignore[misc]
 
     samples = 0
 
+    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Autograd would go over all weights ten times for the penalty, so its gradient is added by hand."""
 
+    @capturable
     @torch.no_grad()
     def after_backward(self, learner: Learner, **_: Any) -> None:
         previous = learner.clock.train_exp_counter - 1
         anchors, importances = self.saved_params[previous], self.importances[previous]
         for name, parameter in learner.model.named_parameters():
             if name in anchors and parameter.grad is not None:
-                change = parameter - anchors[name].expand(parameter.shape)
-                parameter.grad.addcmul_(importances[name].expand(parameter.shape), change, value=2 * self.ewc_lambda)
+                anchor, weight = (
+                    each[name].expand(parameter.shape, parameter.new_zeros) for each in (anchors, importances)
+                )
+                parameter.grad.addcmul_(weight, parameter - anchor, value=2 * self.ewc_lambda)
 
     def compute_importances(
         self,
@@ -44,19 +48,19 @@ class ExampleFisher(EWCPlugin):  # type: ignore[misc]
         *_: Any,
         **__: Any,
     ) -> Any:
-        examples = from_dataset(dataset).sample(self.samples).to(device)
+        examples = from_dataset(dataset).sample(self.samples)
         importances = zerolike_params_dict(model)
         model.eval()
-        with torch.backends.cudnn.flags(enabled=False):  # cuDNN's RNN has no backward pass in eval mode
-            for index in range(len(examples)):
-                one = examples[index : index + 1]
-                logits, _labels = by_position(model(one.x, one.t), one.y)
-                drawn = torch.distributions.Categorical(logits=logits).sample()
-                model.zero_grad()
-                functional.cross_entropy(logits, drawn, reduction="sum").backward()
-                for name, parameter in model.named_parameters():
-                    if parameter.grad is not None:
-                        importances[name].data.addcmul_(parameter.grad, parameter.grad, value=1 / len(examples))
+        for index in range(len(examples)):
+            one = examples[index : index + 1]
+            there = one.to(device)
+            logits, _labels = by_position(model(there.x, there.t), one.y)
+            drawn = torch.distributions.Categorical(logits=logits, validate_args=False).sample()
+            model.zero_grad()
+            functional.cross_entropy(logits, drawn, reduction="sum").backward()
+            for name, parameter in model.named_parameters():
+                if parameter.grad is not None:
+                    importances[name].data.addcmul_(parameter.grad, parameter.grad, value=1 / len(examples))
         return importances
 
 

@@ -6,9 +6,8 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
-from clnlu_bench import Learner, Model, Search, by_position
+from clnlu_bench import Learner, Model, Search, capturable, mean_by_position
 
 from .finetune import FineTune
 
@@ -27,21 +26,23 @@ class Lwf(FineTune):
 
     def before_train_dataset_adaptation(self, learner: Learner, **_: Any) -> None:
         if not learner.is_base:
-            self.teacher = copy.deepcopy(learner.model).eval()
+            self.teacher = copy.deepcopy(learner.model).to(learner.device).eval()  # `to` packs LSTMs for cuDNN
             self.hook = learner.model.encoder.register_forward_hook(self._keep_features)
 
+    @capturable
     def _keep_features(self, _encoder: object, _inputs: object, features: Tensor) -> None:
         self.features = features
 
+    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         assert self.teacher is not None
         batch, temperature = learner.batch, self.settings.temperature
         old_tasks = (torch.rand(len(batch), device=learner.device) * batch.t).long()
         with torch.no_grad():
-            then, _labels = by_position(self.teacher(batch.x, old_tasks), batch.y)
-        now, _labels = by_position(learner.model.head(self.features, old_tasks), batch.y)
-        distance = functional.cross_entropy(now[:, : then.shape[1]] / temperature, (then / temperature).softmax(1))
-        learner.loss += self.settings.strength * distance
+            then = self.teacher(batch.x, old_tasks) / temperature
+        now = learner.model.head(self.features, old_tasks)[:, : then.shape[1]] / temperature
+        distances = -(then.movedim(1, -1).softmax(-1) * now.movedim(1, -1).log_softmax(-1)).sum(-1)
+        learner.loss += self.settings.strength * mean_by_position(distances, batch.y)
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
         if self.teacher is not None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from pydantic import Field
 
 from clnlu_bench import Examples, Learner, capturable
@@ -26,7 +27,8 @@ class Replay(FineTune):
     @capturable
     def before_training_iteration(self, learner: Learner, **_: Any) -> None:
         if self.buffer is not None:
-            learner.batch = Examples.cat([learner.batch, self.buffer.sample(len(learner.batch))])
+            drawn = torch.randperm(len(self.buffer))[: len(learner.batch)]
+            learner.batch = Examples.cat([learner.batch, self.buffer.pick(drawn)])
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
         self.store(learner.train_data)

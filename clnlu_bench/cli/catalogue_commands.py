@@ -1,5 +1,6 @@
 """`list`, `fetch` and `cache`: what is installed and what is on disk."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -22,9 +23,13 @@ def list_available(
 
 
 @commands.command()
-def fetch(board: str) -> None:
+def fetch(
+    board: Annotated[str, typer.Argument(help="A board, a suite or the path of a board.toml.")],
+    to: Annotated[Path | None, typer.Option(help="Also copy them here, for another machine.")] = None,
+    half: Annotated[bool, typer.Option("--half", help="Round the copies' weights to float16.")] = False,
+) -> None:
     """Download a board's data and encoders, so that it runs with no network."""
-    paths = clnlu_bench.fetch(board)
+    paths = clnlu_bench.fetch(board, to=to, half=half)
     typer.echo("\n".join(map(str, paths)) or "This board needs no download.")
 
 

@@ -10,7 +10,7 @@ import typer
 
 import clnlu_bench
 from clnlu_bench.cli import data_commands as own
-from clnlu_bench.cli.options import Assignments, parse_assignments, parse_seeds
+from clnlu_bench.cli.options import Assignments, parse_assignments, parse_duration, parse_seeds
 from clnlu_bench.cli.output import err
 
 commands = typer.Typer()
@@ -19,7 +19,7 @@ commands = typer.Typer()
 @commands.command()
 def run(
     context: typer.Context,
-    board: Annotated[str | None, typer.Argument(help="A board's name, the path of a board.toml, or `all`.")] = None,
+    board: Annotated[str | None, typer.Argument(help="A board, a suite or the path of a board.toml.")] = None,
     scenario: Annotated[list[str] | None, typer.Option(help="Run only this scenario. May be repeated.")] = None,
     strategy: Annotated[
         list[str] | None, typer.Option(help="A row of the board, a strategy or a .py file. May be repeated.")
@@ -33,6 +33,9 @@ def run(
     split: Annotated[Literal["test", "dev"], typer.Option(help="Develop on dev; it never reads test.")] = "test",
     keep_model: Annotated[bool, typer.Option("--keep-model", help="Keep each cell's final model.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and which are done.")] = False,
+    time_limit: Annotated[
+        str | None, typer.Option(help="As in 90s, 9m or 1h30m. Stop by then, and finish whole seeds first.")
+    ] = None,
     data: own.Data = None,
     test: own.Test = None,
     stream_by: own.StreamBy = None,
@@ -75,6 +78,7 @@ def run(
             split=split,
             keep_model=keep_model,
             dry_run=dry_run,
+            time_limit=parse_duration(time_limit),
             **choices,
         )
     except KeyboardInterrupt:
@@ -89,7 +93,9 @@ def run(
     typer.echo(result.tables)
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
     err.print(f"{total} cells: {counts}. Records and tables are in {result.folder}.", soft_wrap=True)
-    if written and result.records:
+    if left := total - len(result.records) - len(result.failures):
+        err.print(f"The time limit left {left} cells. The same command goes on from here.")
+    elif written and result.records:
         clnlu_bench.report([result.folder], result.folder / "report")
         err.print(f"The report is in {result.folder / 'report'}.", soft_wrap=True)
     if result.failures:

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from clnlu_bench.models.encoder import mean_over_tokens
 from clnlu_bench.models.examples import lengths
+from clnlu_bench.models.numerics import side_by_side
 from clnlu_bench.models.words import WordEncoder
 from clnlu_bench.settings import EncoderSettings
 
@@ -21,6 +22,16 @@ class BiLstm(nn.Module):
 
     def forward(self, embedded: Tensor, x: Tensor) -> Tensor:
         """(B, L, input) to (B, L, 2 × hidden)."""
+        # On a GPU, autocast would give cuDNN float16, in which small gradients vanish.
+        mixed = x.is_cpu and torch.is_autocast_enabled("cpu")
+        embedded = embedded.to(torch.get_autocast_dtype("cpu") if mixed else torch.float32)
+        if x.is_cuda:  # cuDNN has no backward pass in eval mode, and without dropout the modes compute alike
+            self.train(torch.is_grad_enabled())
+        with torch.autocast(x.device.type, enabled=mixed):
+            both = side_by_side(x.device, lambda: self.rightward(embedded)[0], lambda: self._leftward(embedded, x))
+            return torch.cat(both, -1)
+
+    def _leftward(self, embedded: Tensor, x: Tensor) -> Tensor:
         count, width = x.shape
         mirrored = (lengths(x)[:, None] - 1 - torch.arange(width, device=x.device)) % width
         order = (mirrored + width * torch.arange(count, device=x.device)[:, None]).flatten()
@@ -28,11 +39,7 @@ class BiLstm(nn.Module):
         def mirror(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, order).view(values.shape)
 
-        # On a GPU, autocast would give cuDNN float16, in which small gradients vanish.
-        mixed = x.is_cpu and torch.is_autocast_enabled("cpu")
-        embedded = embedded.to(torch.get_autocast_dtype("cpu") if mixed else torch.float32)
-        with torch.autocast(x.device.type, enabled=mixed):
-            return torch.cat([self.rightward(embedded)[0], mirror(self.leftward(mirror(embedded))[0])], -1)
+        return mirror(self.leftward(mirror(embedded))[0])
 
 
 class Attention(nn.Module):

@@ -33,8 +33,16 @@ class Examples:
         x, y = trimmed(self.x[index]), self.y[index]
         return Examples(x.clone(), (y[:, : x.shape[1]] if y.dim() == 2 else y).clone(), self.t[index].clone())
 
-    def to(self, device: torch.device) -> "Examples":
-        return Examples(self.x.to(device), self.y.to(device), self.t.to(device))
+    def pick(self, index: Tensor) -> "Examples":
+        """`self[index]` for use within an epoch. On a GPU the padding stays, since measuring it means waiting."""
+        if self.x.is_cpu:
+            return self[index]
+        index = sent(index, self.x.device)
+        return Examples(self.x[index], self.y[index], self.t[index])
+
+    def to(self, device: torch.device | str) -> "Examples":
+        device = torch.device(device)
+        return Examples(sent(self.x, device), sent(self.y, device), sent(self.t, device))
 
     def sample(self, count: int) -> "Examples":
         """At most `count` random examples, none twice."""
@@ -93,6 +101,15 @@ def row_keys(x: Tensor) -> Iterator[bytes]:
 
 
 def by_position(tensor: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Flatten logits (B, C) or (B, C, L) to (N, C), beside their N labels. Untagged positions drop out."""
+    """Flatten logits (B, C) or (B, C, L) to (N, C), beside their N labels. Untagged positions drop out.
+
+    To count them a GPU has to be waited for, unless `y` is on the CPU. `mean_by_position` never waits.
+    """
+    places = (y != IGNORE).flatten().nonzero()[:, 0]
+    return tensor.movedim(1, -1).flatten(0, -2)[sent(places, tensor.device)], y.flatten()[places]
+
+
+def mean_by_position(losses: Tensor, y: Tensor) -> Tensor:
+    """The mean of `losses` (B,) or (B, L) over the positions that have a label."""
     labelled = y != IGNORE
-    return tensor.movedim(1, -1)[labelled], y[labelled]
+    return torch.where(labelled, losses, 0).sum() / labelled.sum()

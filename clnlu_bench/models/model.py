@@ -4,7 +4,7 @@ from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 
 from clnlu_bench.models.encoder import Encoder, build_encoder
-from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.examples import Examples, sent
 from clnlu_bench.models.heads import Head, LabelHead, TaskHeads
 from clnlu_bench.settings import EncoderSettings
 from clnlu_bench.streams.stream import Kind
@@ -31,7 +31,8 @@ class Model(nn.Module):
         self.head.grow(both.y, both.t)
 
     def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
-        logits: Tensor = self.head(self.encoder(x), t)
+        # Avalanche's stock plugins leave task labels on the CPU.
+        logits: Tensor = self.head(self.encoder(x), t if t is None else sent(t, x.device))
         return logits
 
 

@@ -35,7 +35,9 @@ def load_network(name: str, layers: int | None = None) -> Any:
     try:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)  # for any weight that the checkpoint lacks
-            return transformers.AutoModel.from_pretrained(locate(name).path, dtype=torch.float32, **options)
+            # With kernels, a model on a GPU would fetch code from the Hub and run it.
+            path = locate(name).path
+            return transformers.AutoModel.from_pretrained(path, dtype=torch.float32, use_kernels=False, **options)
     except (OSError, ValueError) as error:
         raise ClnluError(f"{name!r} is not a Hugging Face encoder: {error}") from error
 

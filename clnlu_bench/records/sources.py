@@ -7,9 +7,9 @@ from clnlu_bench.records.store import RecordFolder
 
 
 def folders_of(source: str | Path) -> list[RecordFolder]:
-    """A run's folder, a published board, `all` of those, or each such folder in one like `leaderboards/`."""
-    if source == "all" and not _holds_cells(Path(source)):
-        return [RecordFolder(path.parent) for path in registry.boards().values()]
+    """A run's folder, a published board, a suite of those, or each such folder in one like `leaderboards/`."""
+    if source in registry.suites() and not _holds_cells(Path(source)):
+        return [RecordFolder(registry.boards()[name].parent) for name in registry.suites()[str(source)]]
     folder = RecordFolder.of(source)
     if _holds_cells(folder.root):
         return [folder]

@@ -1,12 +1,13 @@
 """What this machine has, found without importing torch."""
 
-import importlib.util
-import os
+import json
+import logging
 import platform
-import runpy
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from clnlu_bench.errors import ClnluError
@@ -14,6 +15,9 @@ from clnlu_bench.errors import ClnluError
 # What a cell with a base-sized encoder needs at its peak.
 CELL_BYTES = 4e9
 MOST_CELLS_ON_A_GPU = 8
+PROBE = Path(__file__).with_name("gpu_probe.py")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -30,29 +34,35 @@ class Share:
     threads: int
 
 
+@cache
+def _probed() -> tuple[list[Gpu], list[str]]:
+    """The cards that work, and what is wrong with the others. Only torch can tell, in a process of its own."""
+    if not shutil.which("nvidia-smi"):
+        return [], []
+    answer = subprocess.run([sys.executable, "-P", PROBE], capture_output=True, text=True)
+    if answer.returncode:
+        return [], [answer.stderr.strip().rpartition("\n")[2] or f"torch ended with status {answer.returncode}"]
+    cards, problems = json.loads(answer.stdout.splitlines()[-1])
+    return [Gpu(*card) for card in cards], problems
+
+
 def gpus() -> list[Gpu]:
-    """The GPUs that this process may use, if the installed torch can use any."""
-    torch = importlib.util.find_spec("torch")
-    if not (shutil.which("nvidia-smi") and torch and torch.origin):
-        return []
-    if not runpy.run_path(str(Path(torch.origin).with_name("version.py")))["cuda"]:
-        return []
-    query = ["nvidia-smi", "--query-gpu=index,memory.total", "--format=csv,noheader,nounits"]
-    answer = subprocess.run(query, capture_output=True, text=True)
-    listed = dict(line.split(", ") for line in answer.stdout.splitlines()) if answer.returncode == 0 else {}
-    memory = {index: float(mebibytes) * 2**20 if mebibytes.isdigit() else 0 for index, mebibytes in listed.items()}
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(memory)).split(",") if memory else []
-    return [Gpu(name, memory.get(name, min(memory.values()))) for name in visible if name not in ("", "-1")]
+    """The GPUs that this process may use, and on which the installed torch has computed."""
+    return _probed()[0]
 
 
 def choose_device(device: str) -> str:
     if device not in ("auto", "cpu", "cuda"):
         raise ClnluError(f"The device must be auto, cpu or cuda, not {device!r}.")
-    if device != "cpu" and gpus():
-        return "cuda"
-    if device == "cuda":
-        raise ClnluError("No CUDA GPU is visible, or this torch was built without CUDA. Use --device cpu.")
-    return "cpu"
+    if device == "cpu":
+        return device
+    cards, problems = _probed()
+    cause = "; ".join(problems)
+    if device == "cuda" and not cards:
+        raise ClnluError(f"No CUDA GPU can be used: {cause or 'nvidia-smi is not installed'}. Use --device cpu.")
+    if problems:
+        log.warning("Running on %s: %s.", "the other GPUs" if cards else "the CPU", cause)
+    return "cuda" if cards else "cpu"
 
 
 def divide(cells: int, jobs: int | None, cards: list[Gpu]) -> Share:

@@ -1,13 +1,14 @@
 """Worker processes on this machine. Each has an executor of its own, so that one's death spares the rest."""
 
 import gc
+import math
 import os
 import signal
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -101,8 +102,15 @@ class Worker:
             self.executor = None
 
 
+class OutOfTime(Exception):
+    pass
+
+
 class Pool:
-    def __init__(self, share: Share, cards: Sequence[Gpu] = ()) -> None:
+    """`deadline` is on the monotonic clock."""
+
+    def __init__(self, share: Share, cards: Sequence[Gpu] = (), deadline: float = math.inf) -> None:
+        self.deadline = deadline
         visible = [cards[number % len(cards)].id if cards else "" for number in range(share.jobs)]
         self.workers = [Worker(worker_environment(share) | {"CUDA_VISIBLE_DEVICES": each}) for each in visible]
 
@@ -110,8 +118,13 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for worker in self.workers:
-            worker.stop()
+        # A process takes about a second to let go of a GPU.
+        with ThreadPoolExecutor(len(self.workers)) as threads:
+            list(threads.map(Worker.stop, self.workers))
+
+    def check_time(self) -> None:
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
 
     def warm_up(self, count: int) -> None:
         """Have workers import their libraries, which takes seconds, before they are needed."""
@@ -119,7 +132,10 @@ class Pool:
             worker.submit("clnlu_bench.running.pool:load_libraries")
 
     def ask(self, function: str, *arguments: Any) -> Any:
-        return self.workers[0].result(self.workers[0].submit(function, *arguments))
+        future = self.workers[0].submit(function, *arguments)
+        while wait([future], POLL_SECONDS).not_done:
+            self.check_time()
+        return self.workers[0].result(future)
 
     def run(self, jobs: Sequence[Job], tick: Callable[[Sequence[Job]], None]) -> Iterator[tuple[Job, str | None]]:
         """Yield each job as it ends, with what went wrong. `tick` is told which jobs are running."""

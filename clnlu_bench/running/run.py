@@ -1,5 +1,7 @@
 """Runs a board."""
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import machine
 from clnlu_bench.running.board import Board, flatten, unswept
-from clnlu_bench.running.job import finished, group
+from clnlu_bench.running.job import Job, finished, group
 from clnlu_bench.running.plan import Cell, Choices, plan
 from clnlu_bench.streams.stream import Split
 
@@ -34,7 +36,13 @@ class RunResult:
 def load_boards(board: str | Path | Board) -> list[Board]:
     if isinstance(board, Board):
         return [board]
-    return [Board.load(name) for name in (registry.boards() if board == "all" else [board])]
+    return [Board.load(name) for name in _suite(board) or [board]]
+
+
+def _suite(board: str | Path | Board) -> list[str]:
+    """The boards of the suite of that name, unless a user's own board has it."""
+    is_name = isinstance(board, str) and (board == "all" or not Path(board, "board.toml").is_file())
+    return registry.suites().get(str(board), []) if is_name else []
 
 
 def run(
@@ -52,12 +60,21 @@ def run(
     keep_model: bool = False,
     dry_run: bool = False,
     quiet: bool = False,
+    time_limit: float | None = None,
 ) -> RunResult:
-    """Run the cells of a board that are not yet done in `out`. A cell that fails does not stop the others."""
+    """Run the cells of a board or suite that are not yet done in `out`. A cell that fails does not stop the others.
+
+    With a `time_limit` in seconds, whole seeds come first, and what is unfinished by then is left for the next run.
+    """
+    started = time.monotonic()
+    if time_limit is not None and not time_limit > 0:
+        raise ClnluError("The time limit must be more than 0 seconds.")
     if executor not in ("local", "slurm") or split not in ("test", "dev") or (jobs is not None and jobs < 1):
         raise ClnluError("The executor must be local or slurm, the split test or dev, and jobs at least 1.")
     boards = load_boards(board)
-    folder = RecordFolder(Path(out or Path("runs", file_name("all" if board == "all" else boards[0].name))).absolute())
+    folder = RecordFolder(
+        Path(out or Path("runs", file_name(str(board) if _suite(board) else boards[0].name))).absolute()
+    )
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
     choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model)
@@ -73,7 +90,8 @@ def run(
     for record in filter(None, earlier):
         if not folder.is_current(record):
             folder.save(record)
-    failures = _execute(pending, len(cells), folder, jobs, executor, quiet) if pending else []
+    deadline = started + time_limit - _closing_seconds(len(cells)) if time_limit else math.inf
+    failures = _execute(pending, len(cells), folder, jobs, executor, quiet, deadline) if pending else []
     now = (done or finished(cell, cell.key(), folder) for cell, done in zip(cells, earlier, strict=True))
     records = list(filter(None, now))
     return replace(result, records=records, failures=failures, tables=_save_tables(folder, records, failures))
@@ -106,10 +124,21 @@ def _check_strategy_settings(cells: Sequence[Cell]) -> None:
             pool.ask(DECLARE, doubtful)
 
 
+def _closing_seconds(cells: int) -> float:
+    """Enough to stop the workers, read the records and make the tables."""
+    return 4 + cells / 100
+
+
 def _execute(
-    pending: Sequence[Cell], planned: int, folder: RecordFolder, jobs: int | None, executor: str, quiet: bool
+    pending: Sequence[Cell],
+    planned: int,
+    folder: RecordFolder,
+    jobs: int | None,
+    executor: str,
+    quiet: bool,
+    deadline: float,
 ) -> list[Failure]:
-    from clnlu_bench.running.pool import Pool
+    from clnlu_bench.running.pool import OutOfTime, Pool
     from clnlu_bench.running.progress import RunProgress
     from clnlu_bench.running.slurm import Cluster
 
@@ -118,14 +147,21 @@ def _execute(
             pretrained.locate(source)
     device = pending[0].device
     cluster = Cluster(folder, device, jobs) if executor == "slurm" else None
-    cards = machine.gpus() if device == "cuda" else []
+    cards = machine.gpus() if device == "cuda" and not cluster else []
     share = cluster.share if cluster else machine.divide(planned, jobs, cards)
     failures = []
-    with Pool(share, cards) as pool:
+    with suppress(OutOfTime), Pool(share, cards, deadline) as pool:
         pool.warm_up(len(pending))
         work = group(list(zip(pending, pool.ask(DECLARE, pending), strict=True)), folder, share)
+        if deadline < math.inf:
+            work.sort(key=lambda job: job.cells[0].id.seed)
         with RunProgress(work, quiet) as progress:
-            for job, problem in (cluster or pool).run(work, progress.tick):
+
+            def tick(running: Sequence[Job]) -> None:
+                pool.check_time()
+                progress.tick(running)
+
+            for job, problem in (cluster or pool).run(work, tick):
                 progress.end(job, problem)
                 for cell in job.cells if problem else ():
                     failures.append(Failure(**cell.id.model_dump(), device=device, error=problem or ""))

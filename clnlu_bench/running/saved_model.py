@@ -120,6 +120,7 @@ def load_model(path: str | Path, *, strategy: str | None = None, device: str = "
         learner = Learner(strategy=made, setup=manifest.setup, stages=stages)
         for learner.steps_done in range(1, manifest.lessons):
             made.expand(learner)
+            learner.model.to(device)
     load_grown(learner.model, safetensors.torch.load_file(files[0]))
     learner.model.to(device).eval()
     return SavedModel(manifest, learner)

@@ -4,10 +4,9 @@ These models keep a GPU waiting while Python launches hundreds of small kernels.
 once, but runs no Python, so only code that is known to do nothing else is captured.
 """
 
-import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
@@ -25,32 +24,28 @@ OFTEN = 16
 
 Declared = TypeVar("Declared", bound=Callable[..., object])
 Shape = tuple[int, int]
+Update = Callable[[list[Tensor]], None]  # trains on Avalanche's [x, y, t]
 
 
 def capturable(declared: Declared) -> Declared:
-    """Declare that a layer's class computes with tensors alone and on each utterance apart, or that a
-    `before_training_iteration` changes nothing but the batch. A subclass or an override declares it anew."""
+    """Declare that a layer's class or a hook computes with tensors alone, and is not misled by utterances without
+    labels. A subclass or an override declares it anew. `before_training_iteration` is run for every batch."""
     declared.is_capturable = True  # type: ignore[attr-defined]
     return declared
 
 
-def is_declared(code: object) -> bool:
-    return "is_capturable" in vars(code)
+def _is_declared(code: object) -> bool:
+    return "is_capturable" in getattr(code, "__dict__", ())
 
 
-def graphs_are_wanted(device: torch.device) -> bool:
-    """They are off by default until their tests have passed on a GPU."""
-    return device.type == "cuda" and os.environ.get("CLNLU_CUDA_GRAPHS") == "1"
-
-
-def can_capture(model: nn.Module) -> bool:
-    """A graph would skip a layer's hooks, and batch statistics would count the rows that fill a batch up."""
-    return all(
-        (is_stock(layer) or is_declared(type(layer)))
-        and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks or layer._backward_pre_hooks)
-        and not hasattr(layer, "running_mean")
-        for layer in model.modules()
-    )
+def can_capture(model: nn.Module, hooks: Iterable[object] = ()) -> bool:
+    """Batch statistics would count the rows that fill a batch up."""
+    layers = list(model.modules())
+    code = [*hooks, *(type(layer) for layer in layers if not is_stock(layer))]
+    for layer in layers:
+        for each in (layer._forward_hooks, layer._forward_pre_hooks, layer._backward_hooks, layer._backward_pre_hooks):
+            code += each.values()
+    return all(map(_is_declared, code)) and not any(hasattr(layer, "running_mean") for layer in layers)
 
 
 class Shapes:
@@ -83,37 +78,29 @@ def fill(target: Examples, batch: Examples) -> None:
 
 
 class Graphs:
-    """Trains on batches. A shape's first iteration runs as usual, and is captured if it never waited for the GPU."""
+    """Replays `iterate`. A shape's first iteration runs as usual, and is captured if it never waited for the GPU."""
 
-    def __init__(self, loss_of: Callable[[Examples], Tensor], optimizer: torch.optim.Optimizer, data: Examples) -> None:
-        self.loss_of, self.optimizer = loss_of, optimizer
-        self.shapes = Shapes(data.x.shape[1])
+    def __init__(self, iterate: Update, optimizer: torch.optim.Optimizer, width: int) -> None:
+        self.iterate, self.optimizer, self.shapes = iterate, optimizer, Shapes(width)
         self.captured: dict[Shape, tuple[Examples, torch.cuda.CUDAGraph]] = {}
-        self.summed_loss = torch.zeros((), device=data.x.device)
-        optimizer.zero_grad()
 
-    def train(self, batch: Examples) -> None:
+    def update(self, tensors: list[Tensor]) -> None:
+        batch = Examples(*tensors)
         shape = self.shapes.choose(*batch.x.shape)
         inputs, graph = self.captured.get(shape) or (blank(batch, shape), None)
         fill(inputs, batch)
         if graph is not None:
             return graph.replay()
+
+        def iterate() -> None:
+            self.iterate([inputs.x, inputs.y, inputs.t])
+
         with _on_side_stream():
-            if _never_waits(lambda: self._iterate(inputs)):
-                self.captured[shape] = inputs, self._capture(inputs)
+            if never_waits(iterate):
+                for group in self.optimizer.param_groups:
+                    group["capturable"] = True  # fused Adam always is, but asks to be told
+                self.captured[shape] = inputs, _graph_of(iterate, _first_graph())
         return None
-
-    def _iterate(self, inputs: Examples) -> None:
-        loss = self.loss_of(inputs)
-        loss.backward()
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        self.summed_loss += loss.detach()
-
-    def _capture(self, inputs: Examples) -> torch.cuda.CUDAGraph:
-        for group in self.optimizer.param_groups:
-            group["capturable"] = True  # fused Adam always is, but asks to be told
-        return _graph_of(lambda: self._iterate(inputs), _first_graph())
 
 
 def _graph_of(work: Callable[[], object], sharing: torch.cuda.CUDAGraph | None = None) -> torch.cuda.CUDAGraph:
@@ -129,7 +116,7 @@ def _graph_of(work: Callable[[], object], sharing: torch.cuda.CUDAGraph | None =
 
 @cache
 def _first_graph() -> torch.cuda.CUDAGraph:
-    """Keeps one pool of memory alive for all graphs. None holds anything there between its replays."""
+    """Keeps one pool of memory alive for all graphs. A replay writes all that it reads there."""
     return _graph_of(lambda: torch.zeros((), device="cuda"))
 
 
@@ -147,7 +134,7 @@ def _on_side_stream() -> Iterator[None]:
     torch.cuda.current_stream().wait_stream(_side_stream())
 
 
-def _never_waits(work: Callable[[], None]) -> bool:
+def never_waits(work: Callable[[], object]) -> bool:
     """Do the work, and tell whether it got by without reading a result from the GPU, which no graph can."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         usual = torch.cuda.get_sync_debug_mode()

@@ -3,6 +3,7 @@
 import random
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.encoder import Remembered
 from clnlu_bench.models.examples import Examples
 from clnlu_bench.models.growing import load_grown
 from clnlu_bench.models.model import Model
@@ -20,7 +22,7 @@ from clnlu_bench.settings import Setup, TrainSettings
 from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.early_stopping import EarlyStopping
-from clnlu_bench.training.graphs import Graphs, can_capture, graphs_are_wanted, is_declared
+from clnlu_bench.training.graphs import Graphs, Update, can_capture
 from clnlu_bench.training.midway import Midway, Stateful, hooks_within_epochs
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages, remembering
@@ -31,13 +33,6 @@ EPOCHS = "(epochs)"
 
 def cross_entropy(logits: Tensor, y: Tensor) -> Tensor:
     return functional.cross_entropy(logits.movedim(1, -1).flatten(0, -2), y.flatten())
-
-
-def require_finite(loss: Tensor, when: str) -> None:
-    if not torch.isfinite(loss).all():
-        raise ClnluError(
-            f"The loss became {loss.item()} {when}. Lower the learning rate, or the weight of any penalty."
-        )
 
 
 class Learner(SupervisedTemplate):  # type: ignore[misc]
@@ -146,29 +141,18 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         clock.train_iterations = clock.total_iterations = clock.train_exp_iterations = epochs * len(self.dataloader)
         clock.train_epoch_iterations = 0
 
-    def _hooks(self) -> list[tuple[str, object]]:
+    def _hooks(self) -> list[object]:
         """What the plugins, but for the clock, do within the epochs."""
-        return [hook for plugin in self.plugins[:-1] for hook in hooks_within_epochs(plugin).items()]
+        return [hook for plugin in self.plugins[:-1] for hook in hooks_within_epochs(plugin)]
 
-    def _graphs(self, optimizer: RowAdam) -> Graphs | None:
-        """A hook may change the batch, unless that would bring utterances whose features are not remembered."""
-        if not (graphs_are_wanted(self.device) and self._is_usual and can_capture(self.model)):
+    def _fixed_features(self, dev: Examples | None, in_graphs: bool) -> Remembered | None:
+        if not self.model.features_are_fixed:
             return None
-        for name, hook in self._hooks():
-            if name != "before_training_iteration" or not is_declared(hook) or self.model.features_are_fixed:
-                return None
-        data = self.dataloader.examples
-        return Graphs(lambda batch: cross_entropy(self.model(batch.x, batch.t), batch.y), optimizer, data)
-
-    def _epoch(self, graphs: Graphs | None) -> None:
-        if graphs is None:
-            self.training_epoch()
-            return
-        for batch in self.dataloader:
-            self.mbatch = batch
-            self._before_training_iteration()
-            graphs.train(self.batch)
-            self._after_training_iteration()
+        train = self.dataloader.examples if in_graphs else self.train_data
+        features = self.stages.features(self.model.encoder, Examples.cat([train, dev]).x)
+        # A hook, or a model with a `forward` of its own, may show the encoder other tokens.
+        features.is_complete = in_graphs and not self._hooks() and type(self.model).forward is Model.forward
+        return features
 
     def _midway(self, groups: Groups, parts: list[Stateful]) -> Midway | None:
         """Later steps are one experience each, and what a plugin does within the epochs cannot be restored."""
@@ -183,34 +167,68 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         stopping = None
         if self.settings.patience and len(self.dev_data):
             stopping = EarlyStopping(self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience)
-        encoder, features, graphs = self.model.encoder, None, self._graphs(optimizer)
-        if self.model.features_are_fixed:
-            train = self.dataloader.examples if graphs else self.train_data
-            features = self.stages.features(encoder, Examples.cat([train, self.dev_data if stopping else None]).x)
-            features.is_complete = graphs is not None
+        # Batches keep their filler out of the loss, so only the usual loader and criterion can be captured.
+        in_graphs = self.device.type == "cuda" and self._is_usual and can_capture(self.model, self._hooks())
+        summed_loss = torch.zeros(1, device=self.device)
+        update: Update = partial(self._update, summed_loss)
+        if in_graphs:
+            update = Graphs(update, optimizer, self.dataloader.examples.x.shape[1]).update
+        features = self._fixed_features(self.dev_data if stopping else None, in_graphs)
         midway = self._midway(groups, [optimizer, stopping] if stopping else [optimizer])
         if done := midway.restore() if midway else 0:
             self._skip_epochs(done)
         self.model.train()
-        with remembering(encoder, features):
+        with remembering(self.model.encoder, features):
             for epoch in range(done + 1, self.train_epochs + 1):
                 self._before_training_epoch()
                 if self._stop_training:
                     break
-                self._epoch(graphs)
+                self._epoch(update)
                 self.epochs += 1
                 self._after_training_epoch()
-                if stopping and stopping.should_stop():
+                # A GPU is asked for the loss only at the end, since the answer has to be waited for.
+                if (summed_loss.is_cpu and not summed_loss.isfinite()) or (stopping and stopping.should_stop()):
                     break
                 if midway and epoch < self.train_epochs:
                     midway.save_if_due(epoch)
         if midway:
             midway.discard()
-        if graphs:
-            require_finite(graphs.summed_loss, f"within {self.epochs} epochs")
+        if not summed_loss.isfinite():
+            raise ClnluError(
+                f"The loss became {summed_loss.item()} by epoch {self.epochs}. "
+                "Lower the learning rate, or the weight of any penalty."
+            )
         if stopping:
             stopping.restore_best()
         optimizer.release()
+
+    def _epoch(self, update: Update) -> None:
+        """Avalanche's epoch, with the part that a graph can replay set apart."""
+        for batch in self.dataloader:
+            if self._stop_training:
+                break
+            self.mbatch = batch
+            self._unpack_minibatch()
+            self._before_training_iteration()
+            update(self.mbatch)
+            self._after_training_iteration()
+
+    def _update(self, summed_loss: Tensor, batch: list[Tensor]) -> None:
+        assert self.optimizer is not None
+        self.mbatch = batch
+        self.optimizer.zero_grad()
+        self.loss = torch.zeros_like(summed_loss)
+        self._before_forward()
+        self.mb_output = self.forward()
+        self._after_forward()
+        self.loss += self.criterion()
+        self._before_backward()
+        summed_loss += self.loss.detach()
+        self.backward()
+        self._after_backward()
+        self._before_update()
+        self.optimizer_step()
+        self._after_update()
 
     def _seed(self, phase: str) -> None:
         """Each phase has its own seed, so it does not matter what was cached, resumed or scored before it."""
@@ -240,7 +258,3 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
     def forward(self) -> Tensor:
         logits: Tensor = self.model(self.mb_x, self.mb_task_id)
         return logits
-
-    def backward(self) -> None:
-        require_finite(self.loss, f"in epoch {self.epochs + 1}")
-        super().backward()

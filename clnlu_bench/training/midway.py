@@ -13,11 +13,11 @@ from clnlu_bench import cache
 from clnlu_bench.training.stages import Stages
 
 
-def hooks_within_epochs(plugin: object) -> dict[str, object]:
+def hooks_within_epochs(plugin: object) -> list[object]:
     moments = ("training_epoch", "training_iteration", "forward", "backward", "update")
     names = (f"{side}_{moment}" for side in ("before", "after") for moment in moments)
     hooks = {name: getattr(type(plugin), name, None) for name in names}
-    return {name: hook for name, hook in hooks.items() if hook not in (None, getattr(SupervisedPlugin, name))}
+    return [hook for name, hook in hooks.items() if hook not in (None, getattr(SupervisedPlugin, name))]
 
 
 class Stateful(Protocol):

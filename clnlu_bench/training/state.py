@@ -20,6 +20,9 @@ from clnlu_bench.models.examples import row_keys
 SCALARS = (bool, int, float, str, bytes)
 NOT_STATE = (type, types.ModuleType, types.FunctionType, BaseModel, Fixed, type(None))
 MODULE_PLUMBING = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules"}
+# SplitMix64's odd constants (Steele, Lea and Flood 2014), as signed numbers.
+MIXERS = tuple(each - 2**64 for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
+CHECKSUM_WORDS = 2**24
 
 
 @dataclass(frozen=True)
@@ -93,12 +96,32 @@ def footprint(root: object, met: Container[bytes] = ()) -> Footprint:
 def digest(root: object) -> str:
     """Changes whenever any value that `root` leads to changes."""
     hasher = xxhash.xxh3_128()
+    on_gpu = []
     for item in contents(root):
         if isinstance(item, Tensor):
             hasher.update(f"{item.shape}{item.requires_grad}".encode())
-            hasher.update(item.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+            raw = item.detach().contiguous().flatten().view(torch.uint8)
+            if raw.is_cuda:
+                on_gpu.append(raw)
+            else:
+                hasher.update(raw.cpu().numpy().data)
         elif isinstance(item, np.ndarray):
             hasher.update(item.tobytes())
         else:
             hasher.update(repr(len(item) if isinstance(item, AvalancheDataset) else item).encode())
+    if on_gpu:
+        hasher.update(repr(checksums(on_gpu)).encode())
     return hasher.hexdigest()
+
+
+def checksums(parts: list[Tensor]) -> list[int]:
+    """Hash bytes where they lie, which spares copying a model to the host. Each word is mixed with its place."""
+    spare = parts[0].new_zeros(-sum(map(len, parts)) % 8)
+    sums = []
+    for words in torch.cat([*parts, spare]).view(torch.long).split(CHECKSUM_WORDS):
+        words += MIXERS[0] * torch.arange(len(words), device=words.device)
+        for mixer in MIXERS:
+            words ^= (words >> 32) & 0xFFFFFFFF
+            words *= mixer
+        sums.append(words.sum())
+    return torch.stack(sums).tolist()

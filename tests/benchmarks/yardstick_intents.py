@@ -25,7 +25,9 @@ class Classifier(MultiTaskModule):
     def __init__(self, task_labels):
         super().__init__()
         self.unused = nn.Buffer(torch.arange(MOST_LABELS) >= torch.tensor([[len(each)] for each in task_labels]))
-        self.encoder = AutoModel.from_pretrained(ENCODER, add_pooling_layer=False)
+        self.encoder = AutoModel.from_pretrained(
+            ENCODER, add_pooling_layer=False, dtype=torch.float32, use_kernels=False
+        )
         self.heads = MultiHeadClassifier(self.encoder.config.hidden_size, MOST_LABELS, masking=False)
 
     def features(self, x):

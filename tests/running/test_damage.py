@@ -71,7 +71,7 @@ def test_a_record_that_other_settings_replace_can_be_had_back(tmp_path):
 
 def test_a_non_finite_loss_is_a_clear_error(tmp_path):
     path = strategy_file(tmp_path, "def before_backward(self, learner, **_):\n    learner.loss *= torch.inf")
-    with pytest.raises(ClnluError, match="The loss became inf in epoch 1"):
+    with pytest.raises(ClnluError, match="The loss became inf by epoch 1"):
         records_of(tmp_path, path)
 
 

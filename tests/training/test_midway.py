@@ -15,17 +15,17 @@ EPOCHS, CUT_AFTER, PAUSE = 6, 4, 0.2
 def epochs_run(monkeypatch, empty_cache):
     """The number of each epoch that first steps have trained. The power fails once, after `CUT_AFTER`."""
     monkeypatch.setattr(cache, "CHECKPOINT_SECONDS", 0)
-    training_epoch, numbers = Learner.training_epoch, []
+    training_epoch, numbers = Learner._epoch, []
 
-    def counted(learner):
+    def counted(learner, update):
         if learner.steps_done == 0:
             numbers.append(learner.epochs)
             if len(numbers) == CUT_AFTER + 1:
                 raise ClnluError("power cut")
             time.sleep(PAUSE * (len(numbers) <= CUT_AFTER))
-        training_epoch(learner)
+        training_epoch(learner, update)
 
-    monkeypatch.setattr(Learner, "training_epoch", counted)
+    monkeypatch.setattr(Learner, "_epoch", counted)
     return numbers
 
 

@@ -1,0 +1,85 @@
+import copy
+import io
+from dataclasses import replace
+
+import pytest
+import torch
+from cells import course_of, records_of
+
+from clnlu_bench import Learner, load_model, registry
+from clnlu_bench.running.board import Row
+from clnlu_bench.running.loading import strategy_class
+from clnlu_bench.running.source_code import StrategySource
+from clnlu_bench.running.worker import pickled
+from clnlu_bench.training import graphs
+from clnlu_bench.training.graphs import never_waits
+
+SHORT = {"train.epochs": 1, "train.batch_size": 64, "run.precision": "float32"}
+SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge": {"features": 50}}
+CLASSES = {name: strategy_class(StrategySource.find(name, None)) for name in registry.strategies()}
+CASES = [(kind, name) for name, found in CLASSES.items() for kind in found.works_with]
+
+
+@pytest.fixture
+def options(kind, name, tiny_bert, monkeypatch):
+    """Three experiences of a demo stream. `classes` is the intent stream with its tasks withheld."""
+    scenario = "demo-slots" if kind == "slots" else "demo-intents"
+    whole = registry.scenario(scenario).stream({})
+    stream = replace(whole, kind=kind, experiences=whole.experiences[:3], base=1)
+    shortened = replace(registry.scenario(scenario), build=lambda _: stream)
+    monkeypatch.setitem(registry.scenarios(), scenario, shortened)
+    encoder = {"encoder.name": tiny_bert} if name == "lora" else {}
+    return {"scenario": scenario, "settings": SHORT | encoder, "device": "cuda"}
+
+
+def row(name):
+    return Row(strategy=name, settings=SMALL.get(name, {}))
+
+
+@pytest.mark.parametrize(("kind", "name"), CASES)
+def test_a_strategy_trains_saves_and_loads(tmp_path, options, kind, name):
+    (record,) = records_of(tmp_path, row(name), keep_model=True, **options)
+    assert record.hardware.device == torch.cuda.get_device_name()
+    piece = registry.scenario(options["scenario"]).stream({}).slices(0, "test")[1]
+    texts = [each.tokens if kind == "slots" else each.text for each in piece.utterances]
+    predicted = load_model(tmp_path, device="cuda").predict(texts, task=piece.name if kind == "tasks" else None)
+    recorded = [[record.labels[label] for label in labels] for labels in record.slices[1].predictions]
+    assert predicted == (recorded if kind == "slots" else [label for (label,) in recorded])
+
+
+@pytest.mark.parametrize(("kind", "name"), CASES)
+def test_a_strategy_resumes_and_never_waits_within_an_epoch(tmp_path, monkeypatch, options, name):
+    waited, epoch = [], Learner._epoch
+
+    def watched(learner, update):
+        waited.append(not never_waits(lambda: epoch(learner, update)))
+
+    monkeypatch.setattr(Learner, "_epoch", watched)
+    monkeypatch.setattr(graphs, "never_waits", lambda work: work() or True)  # or it would keep the waits to itself
+    course = course_of(tmp_path, row(name), **options)
+    course.advance()
+    course.advance()
+    resumed = copy.copy(course)
+    resumed.standing = torch.load(io.BytesIO(pickled(course.standing)), weights_only=False)
+    resumed.learner = resumed.standing.learner
+    for each in (course, resumed):
+        each.advance()
+    assert not any(waited)
+    torch.testing.assert_close(
+        resumed.learner.model.state_dict(), course.learner.model.state_dict(), atol=2e-3, rtol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("EWCPlugin", {"ewc_lambda": 1}),
+        ("MASPlugin", {}),
+        ("GEMPlugin", {"patterns_per_experience": 8, "memory_strength": 0.5}),
+        ("AGEMPlugin", {"patterns_per_experience": 8, "sample_size": 8}),
+    ],
+)
+@pytest.mark.parametrize("kind", ["slots", "tasks"])
+def test_a_stock_plugin_runs(tmp_path, options, name, arguments):
+    (record,) = records_of(tmp_path, Row(strategy=f"avalanche.training.plugins.{name}", settings=arguments), **options)
+    assert [step.epochs for step in record.steps] == [1, 1, 1]
