@@ -1,6 +1,7 @@
 from .authoring.check import check as check
 from .authoring.scaffold import new as new
 from .authoring.tuning import tune as tune
+from .authoring.tuning import tune_board as tune_board
 from .cache import cache_info as cache_info
 from .cache import clear_cache as clear_cache
 from .data.inspection import inspect as inspect

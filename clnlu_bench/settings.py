@@ -39,11 +39,17 @@ class Settings(BaseModel):
 
 @dataclass(frozen=True)
 class Search:
-    """Marks a setting, through `Annotated`, as one that `clnlu tune` varies between two bounds."""
+    """Marks a setting, through `Annotated`, as one that `clnlu tune` varies between two bounds.
+
+    `kinds` are the streams on which it matters. A strategy's `Settings.train_search` maps names of `train.*` to
+    such marks, and there the bounds may be `relative`: multiples of the board's value.
+    """
 
     low: float
     high: float
     log: bool = False
+    kinds: tuple[str, ...] = ("slots", "tasks", "classes")
+    relative: bool = False
 
 
 class PredictionOnly:

@@ -4,7 +4,7 @@ Changing a map by Δ moves its outputs on earlier data by exactly tr(Δ M Δᵀ)
 sum of zzᵀ over the inputs z that it has met. docs/accrue.md has the method and its ablation.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
@@ -17,6 +17,8 @@ from ._closed_form import FourierFeatures, SolvedHead, train_base
 from ._iob import allowed_transitions, viterbi
 from ._moments import add_moments, linear_maps, matrix
 from .finetune import FineTune
+
+SLOTS, INTENTS = ("slots",), ("tasks", "classes")
 
 
 class RecursiveHead(SolvedHead):
@@ -46,14 +48,16 @@ class Accrue(FineTune):
 
     class Settings(FineTune.Settings):
         # Slots
-        hold: Annotated[float, Search(0.03, 10, log=True)] = Field(0.3, ge=0)
+        lr_scale: Annotated[float, Search(0.03, 3, log=True, kinds=SLOTS)] = Field(1, gt=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, kinds=SLOTS)}
+        hold: Annotated[float, Search(0.03, 10, log=True, kinds=SLOTS)] = Field(0.3, ge=0)
         iob: Annotated[bool, PredictionOnly] = True
         # Intents
-        base_weight: Annotated[float, Search(0, 1)] = Field(0.5, ge=0, le=1)
+        base_weight: Annotated[float, Search(0, 1, kinds=INTENTS)] = Field(0.5, ge=0, le=1)
         depths: int = Field(3, ge=1)
         features: int = Field(3600, ge=1)
-        gamma: Annotated[float, Search(0.1, 4, log=True)] = Field(1, gt=0)
-        ridge: Annotated[float, Search(0.03, 3, log=True)] = Field(0.15, gt=0)
+        gamma: Annotated[float, Search(0.1, 4, log=True, kinds=INTENTS)] = Field(1, gt=0)
+        ridge: Annotated[float, Search(0.03, 3, log=True, kinds=INTENTS)] = Field(0.15, gt=0)
 
     settings: Settings
 

@@ -1,6 +1,6 @@
 """Fine-tuning: train everything on each new experience, and do nothing against forgetting."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -10,6 +10,7 @@ from clnlu_bench import Groups, Learner, Search, Strategy
 class FineTune(Strategy):
     class Settings(Strategy.Settings):
         lr_scale: Annotated[float, Search(0.03, 3, log=True)] = Field(1, gt=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True)}
 
     settings: Settings
 

@@ -1,6 +1,8 @@
 """After the base stage, train only the output layer."""
 
-from clnlu_bench import Groups, Learner
+from typing import ClassVar
+
+from clnlu_bench import Groups, Learner, Search
 
 from .finetune import FineTune
 
@@ -9,6 +11,9 @@ LEAST_LR = 1e-3
 
 
 class Freeze(FineTune):
+    class Settings(FineTune.Settings):
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(5, 400, log=True)}
+
     def expand(self, learner: Learner) -> None:
         learner.model.encoder.requires_grad_(False)
 

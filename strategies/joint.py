@@ -1,11 +1,18 @@
 """The upper bound: keep all data, and train from scratch on it at each step."""
 
-from typing import Any
+from typing import Any, ClassVar
 
-from clnlu_bench import Examples, Learner, Strategy
+from clnlu_bench import Examples, Learner, Search, Strategy
 
 
 class Joint(Strategy):
+    class Settings(Strategy.Settings):
+        train_search: ClassVar[dict[str, Search]] = {
+            "lr": Search(0.2, 5, log=True, relative=True),
+            "head_lr": Search(1e-4, 1e-1, log=True, kinds=("tasks", "classes")),
+            "epochs": Search(5, 40, log=True),
+        }
+
     category = "bound"
     train: Examples | None = None
     dev: Examples | None = None

@@ -1,7 +1,7 @@
 """LoRA: freeze the encoder after the base stage, and give each later task a low-rank adapter of its own."""
 
 import warnings
-from typing import Annotated, cast
+from typing import Annotated, ClassVar, cast
 
 import peft
 from peft.tuners.lora import LoraLayer
@@ -55,6 +55,7 @@ class Lora(Strategy):
     class Settings(Strategy.Settings):
         rank: int = Field(8, ge=1)
         lr: Annotated[float, Search(1e-4, 1e-2, log=True)] = Field(1e-3, gt=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True)}
 
     settings: Settings
     works_with = ("tasks",)

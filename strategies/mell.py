@@ -1,6 +1,6 @@
 """MeLL: a slowly updated encoder, a global memory of class centroids, and a frozen local memory for each task."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field
@@ -100,11 +100,13 @@ class MeLL(Strategy):
 
     class Settings(Strategy.Settings):
         gamma: Annotated[float, Search(0, 1)] = Field(0.1, ge=0, le=1)
-        slow_lr: Annotated[float, Search(1e-7, 1e-5, log=True)] = Field(1e-6, ge=0)
-        fast_lr: Annotated[float, Search(1e-4, 3e-2, log=True)] = Field(1e-3, gt=0)
+        slow_lr: Annotated[float, Search(1e-7, 1e-4, log=True)] = Field(1e-6, ge=0)
+        fast_lr: Annotated[float, Search(1e-3, 1e-1, log=True)] = Field(1e-3, gt=0)
         capacity: int | None = Field(None, ge=1)
         lru: bool = True
         memory: bool = True
+        # Where a task is one batch, the epochs are all the updates that its head gets.
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(5, 100, log=True)}
 
     settings: Settings
     works_with = ("tasks",)

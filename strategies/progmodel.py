@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Annotated, Literal, cast
+from typing import Annotated, ClassVar, Literal, cast
 
 import torch
 from pydantic import Field
@@ -168,10 +168,11 @@ class ProgModel(Strategy):
         what it takes over. The output rows of new labels start from nothing, and learn at the full rate."""
 
         engine: Annotated[Literal["t", "c"], PredictionOnly] = "c"
-        hidden_size: int = Field(32, ge=1)
+        hidden_size: Annotated[int, Search(16, 128, log=True)] = Field(32, ge=1)
         gate_rank: int = Field(8, ge=1)
         lr_scale: Annotated[float, Search(0.1, 3, log=True)] = Field(0.6, gt=0)
         inherited_scale: Annotated[float, Search(0.003, 1, log=True)] = Field(0.06, ge=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True)}
 
     settings: Settings
     works_with = ("slots",)

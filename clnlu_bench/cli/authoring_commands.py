@@ -8,6 +8,7 @@ import typer
 
 import clnlu_bench
 from clnlu_bench.cli.options import Assignments, parse_assignments
+from clnlu_bench.records.search import TRIALS
 
 commands = typer.Typer()
 
@@ -37,27 +38,40 @@ def check(strategy: Annotated[str, typer.Argument(help="A .py file or a register
 @commands.command()
 def tune(
     board: str,
-    strategy: Annotated[str, typer.Option(help="A row of the board, a strategy or a .py file.")],
-    trials: Annotated[int, typer.Option(min=1, help="Give every row of a board the same number.")] = 8,
-    scenario: Annotated[list[str] | None, typer.Option(help="Tune on this scenario only.")] = None,
+    strategy: Annotated[
+        str | None, typer.Option(help="Search only this row, strategy or .py file, and leave the board as it is.")
+    ] = None,
+    row: Annotated[list[str] | None, typer.Option(help="Of the board's search, do only this row's part.")] = None,
+    trials: Annotated[int | None, typer.Option(min=1, help=f"With --strategy. Default: {TRIALS}.")] = None,
+    scenario: Annotated[list[str] | None, typer.Option(help="With --strategy: tune on this scenario only.")] = None,
     assignments: Assignments = None,
     out: Annotated[Path | None, typer.Option(help="Default: runs/tune/BOARD.")] = None,
     device: Literal["auto", "cpu", "cuda"] = "auto",
     jobs: Annotated[int | None, typer.Option(min=1)] = None,
 ) -> None:
-    """Search a strategy's declared settings on dev data, and print a row for board.toml."""
-    tuned = clnlu_bench.tune(
-        board,
-        strategy,
-        trials=trials,
-        scenarios=scenario or (),
-        settings=parse_assignments(assignments),
-        out=out,
-        device=device,
-        jobs=jobs,
-    )
-    for settings, score in tuned.trials:
-        values = ", ".join(f"{key}={value}" for key, value in settings.items())
-        typer.echo(f"{'failed' if score is None else f'{score:6.2f}'}  {values}", err=True)
-    typer.echo(f"The best row is in {tuned.path}:", err=True)
-    typer.echo(tuned.row)
+    """Search each row's declared settings on dev data, keep the trials beside the board, and print the best rows."""
+    if strategy is None:
+        if trials or scenario or assignments:
+            raise typer.BadParameter("--trials, --scenario and --set need --strategy. A board has its search.toml.")
+        found = [*clnlu_bench.tune_board(board, rows=row or (), out=out, device=device, jobs=jobs).values()]
+    elif row:
+        raise typer.BadParameter("Give either --strategy or --row.")
+    else:
+        found = [
+            clnlu_bench.tune(
+                board,
+                strategy,
+                trials=trials or TRIALS,
+                scenarios=scenario or (),
+                settings=parse_assignments(assignments),
+                out=out,
+                device=device,
+                jobs=jobs,
+            )
+        ]
+    for tuned in found:
+        for settings, score in tuned.trials:
+            values = ", ".join(f"{key}={value}" for key, value in settings.items())
+            typer.echo(f"{'failed' if score is None else f'{score:6.2f}'}  {values}", err=True)
+        typer.echo(f"The best row is in {tuned.path}:", err=True)
+        typer.echo(tuned.row)

@@ -17,7 +17,7 @@ from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.running.job import Declaration
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.source_code import StrategySource, parse
-from clnlu_bench.settings import ENGINE_KEYS, PredictionOnly, Search
+from clnlu_bench.settings import ENGINE_KEYS, PredictionOnly
 from clnlu_bench.training.stock_plugin import StockPlugin
 from clnlu_bench.training.strategy import Strategy
 
@@ -78,23 +78,6 @@ def make_strategy(source: StrategySource, values: Mapping[str, Any]) -> Strategy
     for key in values.keys() - chosen.Settings.model_fields.keys():
         raise unknown("setting", key, [*chosen.Settings.model_fields, *ENGINE_KEYS])
     return chosen(chosen.Settings.parse(values))
-
-
-def search_space(cell: Cell) -> dict[str, tuple[Search, float]]:
-    """The settings that are marked for tuning, each with its range and its present value."""
-    _declare(cell)
-    settings = make_strategy(cell.strategy, cell.strategy_settings).settings
-    space = {
-        name: (mark, field.annotation(getattr(settings, name)))
-        for name, field in type(settings).model_fields.items()
-        for mark in field.metadata
-        if isinstance(mark, Search)
-    }
-    if not space:
-        raise ClnluError(
-            f"{cell.strategy.name} declares nothing to tune. Mark a setting: Annotated[float, Search(low, high)]."
-        )
-    return space
 
 
 def declare(cells: Sequence[Cell]) -> list[Declaration]:

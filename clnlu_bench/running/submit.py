@@ -1,14 +1,15 @@
 """The gate to `leaderboards/`: `verify` checks records, and `submit` lets in those that suit their board."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import PROTOCOL_VERSION, Record
+from clnlu_bench.records.search import BoardSearch, differences
 from clnlu_bench.records.sources import folders_of
 from clnlu_bench.records.store import RecordFolder, read
 from clnlu_bench.records.verification import discrepancies, stream_of
@@ -25,6 +26,10 @@ class Rules:
 
     board: Board
     _planned: dict[str, list[Cell]] = field(default_factory=dict)
+
+    @cached_property
+    def search(self) -> BoardSearch:
+        return BoardSearch.beside(self.board.folder)
 
     def cells(self, scenario: str) -> list[Cell]:
         if scenario in self.board.scenarios and scenario not in self._planned:
@@ -53,14 +58,10 @@ class Rules:
             for key in sorted(record.overrides.keys() - asked.keys()):
                 if not key.startswith("run."):
                     yield f"it changes {key!r} of the board's row: give it a row of its own in board.toml"
-        # Only settings that the record knows are compared, so that it outlives the addition of a new one.
-        for stated, wanted in (
-            (record.settings, asked),
-            (record.base_settings, cell.setup.base_train.public("train.")),
-        ):
-            for key in sorted(stated.keys() & wanted.keys()):
-                if stated[key] != wanted[key]:
-                    yield f"its {key} is {json.dumps(stated[key])}, and the board's {json.dumps(wanted[key])}"
+        yield from differences(record.settings, asked, "the board's")
+        yield from differences(record.base_settings, cell.setup.base_train.public("train."), "the board's")
+        if record.row in rows and self.search.binds(record):
+            yield from self.search.departures(record)
 
 
 def verify(source: str | Path) -> int:

@@ -1,0 +1,163 @@
+"""Runs the searches of a board's rows side by side, a round of trials at a time, on dev data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from clnlu_bench.authoring.proposals import Point, Space, propose
+from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.files import file_name
+from clnlu_bench.records.schema import Record
+from clnlu_bench.records.search import RowSearch, Trial
+from clnlu_bench.running.board import Board, Row
+from clnlu_bench.running.machine import Share
+from clnlu_bench.running.plan import Cell, Choices, plan
+from clnlu_bench.running.run import run
+from clnlu_bench.scoring.tally import main_metric
+
+# No published board uses this seed, so no published score has had a say in the settings.
+TUNING_SEED = 1000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A row to search: how it runs but for the searched settings, its first trial, and its search before any."""
+
+    row: Row
+    present: Point
+    start: RowSearch
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """`shared` is what `--set` changes for the whole board."""
+
+    board: Board
+    budget: int
+    out: str | Path | None
+    device: str
+    jobs: int | None
+    quiet: bool
+    shared: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def seed(self) -> int:
+        return max(TUNING_SEED, max(self.board.seeds) + 1)
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out or Path("runs", "tune", file_name(self.board.name)))
+
+    def subjects(
+        self,
+        scenarios: Sequence[str],
+        picks: Sequence[str],
+        held: Mapping[str, Any],
+        at_most: Mapping[str, Mapping[str, float]],
+    ) -> dict[str, Subject]:
+        """`held` is spelt as for `--set`. What it sets is not searched."""
+        from clnlu_bench.running.pool import Pool
+
+        by_row: dict[str, list[Cell]] = {}
+        for cell in plan(self.board, Choices(scenarios, picks, [self.seed], held, "dev")):
+            by_row.setdefault(cell.id.row, []).append(cell)
+        with Pool(Share(1, 1)) as pool:
+            firsts = [cells[0] for cells in by_row.values()]
+            spaces = pool.ask("clnlu_bench.authoring.search_space:search_spaces", firsts)
+        return {
+            name: self._subject(cells, _capped(space, at_most.get(name, {})))
+            for (name, cells), space in zip(by_row.items(), spaces, strict=True)
+        }
+
+    def _subject(self, cells: Sequence[Cell], space: Space) -> Subject:
+        cell = cells[0]
+        row = self.board.rows.get(cell.id.row, Row())
+        ranges = {key: each for key, each in space.ranges.items() if key not in cell.overrides}
+        held = {
+            key: value for key, value in cell.overrides.items() if key not in self.shared or self.shared[key] != value
+        }
+        fixed = {k: v for k, v in (row.settings | held | dict(cell.strategy_settings)).items() if k not in ranges}
+        start = RowSearch(
+            strategy=cell.strategy.name,
+            seed=self.seed,
+            fingerprints={each.id.scenario: each.stream.fingerprint for each in cells},
+            base_settings=cell.setup.base_train.public("train."),
+            fixed=fixed,
+            defaults={key: value for key, value in space.settings.items() if key not in {*fixed, *ranges}},
+            budget=self.budget,
+            ranges=ranges,
+        )
+        runnable = Row(strategy=cell.strategy.target, settings=fixed, own_encoder=row.own_encoder)
+        return Subject(runnable, {key: space.present[key] for key in ranges}, start)
+
+    def rounds(
+        self, subjects: Mapping[str, Subject], searches: Mapping[str, RowSearch]
+    ) -> Iterator[tuple[str, RowSearch]]:
+        """Yield each row's search whenever it has moved on, until all are finished."""
+        searches = {name: search for name, search in searches.items() if not search.finished}
+        while searches:
+            points: dict[str, dict[str, Point]] = {}
+            for name, search in list(searches.items()):
+                searches[name], proposed = propose(search, subjects[name].present)
+                if proposed:
+                    points[name] = {f"{name}-trial{n}": each for n, each in enumerate(proposed, len(search.trials))}
+                else:
+                    yield name, searches.pop(name)
+            for name, trials in self._try(subjects, points, searches):
+                searches[name] = searches[name].model_copy(update={"trials": trials})
+                yield name, searches[name]
+
+    def _try(
+        self,
+        subjects: Mapping[str, Subject],
+        points: Mapping[str, Mapping[str, Point]],
+        searches: Mapping[str, RowSearch],
+    ) -> Iterator[tuple[str, list[Trial]]]:
+        rows, only = {}, {}
+        for name, named in points.items():
+            row = subjects[name].row
+            for label, point in named.items():
+                rows[label] = row.model_copy(update={"settings": row.settings | point})
+                only[label] = [*searches[name].fingerprints]
+        if not rows:
+            return
+        scenarios = sorted({scenario for each in only.values() for scenario in each})
+        result = run(
+            self.board.model_copy(update={"rows": rows, "only": only, "scenarios": scenarios}),
+            seeds=[self.seed],
+            settings=self.shared,
+            out=self.folder,
+            device=self.device,
+            jobs=self.jobs,
+            split="dev",
+            quiet=self.quiet,
+        )
+        for name, named in points.items():
+            trials = searches[name].trials + [
+                Trial(settings=point, score=_score([r for r in result.records if r.row == label], len(only[label])))
+                for label, point in named.items()
+            ]
+            if all(trial.score is None for trial in trials):
+                error = next(each.error for each in result.failures if each.row in named)
+                raise ClnluError(f"Every trial of {name} failed. One said: {error}")
+            yield name, trials
+
+
+def _score(records: Sequence[Record], scenarios: int) -> float | None:
+    finals = [record.steps[-1].scores[main_metric(record.kind)] for record in records]
+    return round(fmean(finals), 4) if len(finals) == scenarios else None
+
+
+def _capped(space: Space, at_most: Mapping[str, float]) -> Space:
+    ranges = dict(space.ranges)
+    for key, cap in at_most.items():
+        if key not in ranges:
+            raise unknown("searched setting", key, ranges)
+        if cap < space.present[key] or cap <= (span := ranges[key]).low:
+            raise ClnluError(f"`at_most` puts {key} under {cap}, which leaves out the row's value or its whole range.")
+        ranges[key] = span.model_copy(
+            update={"high": min(span.high, cap), "widest": (span.widest[0], min(span.widest[1], cap))}
+        )
+    return space._replace(ranges=ranges)

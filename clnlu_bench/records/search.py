@@ -1,0 +1,155 @@
+"""What lies beside a board about its search: the plan in `search.toml`, and each row's trials in `trials/`."""
+
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, ValidationError
+
+from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.files import file_name, write_text
+from clnlu_bench.records.schema import Part, Record, Score
+
+TRIALS = 8
+Values = dict[str, JsonValue]
+
+
+class Range(Part):
+    """Where a setting is searched. Widening takes it as far as `widest`."""
+
+    low: float
+    high: float
+    widest: tuple[float, float]
+    log: bool
+    integer: bool
+
+
+class Trial(Part):
+    """`score` is the final dev score, as a mean over the scenarios. A trial that failed has none."""
+
+    settings: dict[str, int | float]
+    score: Score | None
+
+
+class RowSearch(Part):
+    """Beside the searched `ranges`, every trial had what the row `fixed` and the strategy's other `defaults`."""
+
+    strategy: str
+    seed: int
+    fingerprints: dict[str, str]
+    base_settings: Values
+    fixed: Values
+    defaults: Values
+    budget: int
+    ranges: dict[str, Range]
+    widened: list[str] = Field(default=[])
+    finished: bool = False
+    trials: list[Trial] = Field(default=[])
+
+    @property
+    def ranked(self) -> list[Trial]:
+        """Best first. Of equal trials the earlier wins, so a tie keeps the row's present settings."""
+        return sorted(self.trials, key=lambda trial: 1 if trial.score is None else -trial.score)
+
+
+class RowPlan(Part):
+    """`settings` make the row what it is, and are not searched. A row that `follows` another takes its best trial."""
+
+    settings: Values = Field(default={})
+    at_most: dict[str, float] = Field(default={})
+    follows: str | None = None
+
+
+class Plan(Part):
+    """A `search.toml`. Records of a protocol before `from_protocol` predate the search."""
+
+    scenarios: list[str] = Field(default=[])
+    trials: int = Field(TRIALS, ge=1)
+    from_protocol: int = 1
+    inherits: str | None = None
+    rows: dict[str, RowPlan] = Field(default={})
+
+
+@dataclass(frozen=True)
+class BoardSearch:
+    """For a board that inherits its settings, `folder` and `plan` are those of the board that was searched."""
+
+    folder: Path
+    plan: Plan
+
+    @classmethod
+    def beside(cls, folder: Path) -> Self:
+        plan = _read_plan(folder / "search.toml")
+        if plan.inherits is None:
+            return cls(folder, plan)
+        source = folder.parent / plan.inherits
+        if not (source / "board.toml").is_file():
+            raise ClnluError(f"{folder / 'search.toml'} inherits from {plan.inherits!r}, which is no board beside it.")
+        return cls(source, _read_plan(source / "search.toml"))
+
+    def rule(self, row: str) -> RowPlan:
+        return self.plan.rows.get(row, RowPlan())
+
+    def path(self, row: str) -> Path:
+        return self.folder / "trials" / f"{file_name(self.rule(row).follows or row)}.json"
+
+    def read(self, row: str) -> RowSearch | None:
+        if not (path := self.path(row)).is_file():
+            return None
+        try:
+            return RowSearch.model_validate_json(path.read_bytes())
+        except ValidationError as error:
+            raise ClnluError(f"{path} is damaged or holds no trials ({first_problem(error)}).") from error
+
+    def save(self, row: str, search: RowSearch) -> None:
+        write_text(self.path(row), search.model_dump_json(indent=1) + "\n")
+
+    def finished(self, row: str) -> RowSearch | None:
+        search = self.read(row)
+        return search if search and search.finished and search.trials and search.budget == self.plan.trials else None
+
+    def best_settings(self, row: str, search: RowSearch) -> Values:
+        """What the row should have in `board.toml`."""
+        return search.fixed | search.ranked[0].settings | self.rule(row).settings
+
+    def binds(self, record: Record) -> bool:
+        is_searched = (self.folder / "search.toml").exists() or (self.folder / "trials").exists()
+        return is_searched and record.protocol >= self.plan.from_protocol
+
+    def is_tuned(self, record: Record) -> bool:
+        return self.binds(record) and not any(self.departures(record))
+
+    def departures(self, record: Record) -> Iterator[str]:
+        """How a record differs from its row's best trial."""
+        if not (search := self.finished(record.row)):
+            yield f"its row has no finished search of {self.plan.trials} trials: run `clnlu tune {self.folder.name}`"
+            return
+        if record.strategy != search.strategy:
+            yield f"its row's trials ran {search.strategy!r}, not {record.strategy!r}"
+        if record.scenario in search.fingerprints and (
+            record.fingerprint != search.fingerprints[record.scenario]
+            or any(differences(record.base_settings, search.base_settings, ""))
+        ):
+            yield "its row's trials ran on another stream or base stage"
+        # A `train.*` that the trials did not set must be the board's, which is that of the base stage.
+        best = record.base_settings | search.defaults | self.best_settings(record.row, search)
+        yield from differences(record.settings, best, "its best trial's")
+
+
+def differences(stated: Mapping[str, Any], wanted: Mapping[str, Any], whose: str) -> Iterator[str]:
+    """Only settings that both know are compared, so that a file outlives the addition of a new one."""
+    for key in sorted(stated.keys() & wanted.keys()):
+        if stated[key] != wanted[key]:
+            yield f"its {key} is {json.dumps(stated[key])}, and {whose} {json.dumps(wanted[key])}"
+
+
+def _read_plan(path: Path) -> Plan:
+    try:
+        return Plan.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {})
+    except ValidationError as error:
+        raise ClnluError(f"{path}: {first_problem(error)}.") from error
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ClnluError(f"{path} is not TOML in UTF-8: {error}.") from error
