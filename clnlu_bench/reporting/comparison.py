@@ -4,15 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from clnlu_bench.records.schema import Failure, Hardware, Record
-from clnlu_bench.reporting.entry import Entry, Outcome
+from clnlu_bench.reporting.entry import OURS, Entry, Outcome
 from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
 from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.splits import grouped
 
 CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
+Trait = TypeVar("Trait")
 
 
 class Standing(NamedTuple):
@@ -72,12 +73,27 @@ class Comparison:
         return Counter(entry.hardware for entry in self.entries).most_common(1)[0][0]
 
     @cached_property
+    def skips_steps(self) -> bool:
+        """Whether any record scored only the new slice at some step, as those of a long stream do."""
+        return any(len(each.schedule) < len(each.record.steps) for entry in self.entries for each in entry.outcomes)
+
+    @cached_property
+    def _usual_schedules(self) -> dict[str, tuple[int, ...]]:
+        return _commonest((e for entry in self.entries for e in entry.outcomes if e.schedule[1:]), lambda e: e.schedule)
+
+    def has_other_schedule(self, entry: Entry) -> bool:
+        """A row that learns everything at once has none."""
+        usual = self._usual_schedules
+        return any(each.schedule[1:] and each.schedule != usual[each.record.scenario] for each in entry.outcomes)
+
+    @cached_property
+    def best_bound(self) -> Entry | None:
+        """The bound with the highest score, of those on the board's usual encoder."""
+        return next((each.entry for each in self.leagues.get(CATEGORIES["bound"], []) if each.rank), None)
+
+    @cached_property
     def _usual_encoders(self) -> dict[str, str]:
-        outcomes = (each for entry in self.entries for each in entry.outcomes)
-        return {
-            scenario: Counter(each.encoder for each in group).most_common(1)[0][0]
-            for scenario, group in grouped(outcomes, lambda each: each.record.scenario).items()
-        }
+        return _commonest((each for entry in self.entries for each in entry.outcomes), lambda each: each.encoder)
 
     def own_encoder(self, entry: Entry) -> str:
         """The encoder by which an entry departs from most others, if it does."""
@@ -105,6 +121,12 @@ class Comparison:
     @property
     def ordered(self) -> list[Entry]:
         return [standing.entry for league in self.leagues.values() for standing in league]
+
+
+def _commonest(outcomes: Iterable[Outcome], trait: Callable[[Outcome], Trait]) -> dict[str, Trait]:
+    """By scenario."""
+    groups = grouped(outcomes, lambda each: each.record.scenario)
+    return {scenario: Counter(map(trait, group)).most_common(1)[0][0] for scenario, group in groups.items()}
 
 
 def comparisons(records: Iterable[Record], failures: Sequence[Failure] = ()) -> list[Comparison]:
@@ -149,7 +171,8 @@ def _entries(records: list[Record], scenarios: list[str]) -> list[Entry]:
         lambda r: " ".join(f"{key}={value}" for key, value in r.overrides.items()),
     ]
     firsts = [group[0].record for group in groups]
-    telling = [trait for trait in traits if len(set(map(trait, firsts))) > 1]
+    telling: list[Callable[[Record], str]] = [lambda r: "ours" * (r.strategy == OURS)]
+    telling += [trait for trait in traits if len(set(map(trait, firsts))) > 1]
     remarks = [", ".join(filter(None, (trait(record) for trait in telling))) for record in firsts]
     labels = numbered([records[0].row + (f" ({remark})" if remark else "") for remark in remarks])
     return [Entry(label, scenarios, group) for label, group in zip(labels, groups, strict=True)]

@@ -15,6 +15,9 @@ from clnlu_bench.scoring.statistics import Array, Difference, Estimate, estimate
 from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.stream import UNSLICED
 
+# The method of the benchmark's own authors, which says so wherever it is ranked.
+OURS = "accrue"
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
@@ -40,6 +43,11 @@ class Outcome:
             if "base_seconds" in totals:
                 totals["growth_mb"] = (updates[-1].model_mb - record.steps[0].model_mb) / len(updates)
         return self.by_step[record.steps[-1].step] | totals
+
+    @cached_property
+    def schedule(self) -> tuple[int, ...]:
+        """The steps that scored all slices. Forgetting takes its maximum over these, so it depends on them."""
+        return tuple(step.step for step in self.record.steps if step.scores)
 
     @cached_property
     def influence(self) -> Array:
@@ -100,6 +108,12 @@ class Entry:
     @cached_property
     def score(self) -> Estimate | None:
         return self.estimate(main_metric(self.record.kind))
+
+    def gap_to(self, other: "Entry") -> Estimate | None:
+        """The other's main score minus this one's, on the seeds that both have."""
+        ours, theirs = (each.values(main_metric(self.record.kind)) for each in (self, other))
+        gaps = [theirs[seed] - score for seed, score in ours.items() if seed in theirs]
+        return estimate(gaps) if gaps else None
 
     def minus(self, other: "Entry", metric: str | None = None) -> Difference:
         """The paired test on the seeds that both have. For the main score it covers the utterances too."""

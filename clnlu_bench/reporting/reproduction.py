@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 from pydantic import BaseModel
 
+from clnlu_bench.records.search import BoardSearch
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.metrics import METRICS
@@ -17,6 +18,7 @@ from clnlu_bench.scoring.statistics import Difference, holm, is_gain
 
 HERE = Path(__file__).parent
 UNTESTED = Difference(0, None, 0)
+FEWEST_SEEDS = 3
 
 
 class Claim(BaseModel):
@@ -44,8 +46,8 @@ class Reproduction(NamedTuple):
     tables: list[Table]
 
 
-def reproductions(comparisons: Sequence[Comparison]) -> list[Reproduction]:
-    """One for each paper that some of the comparisons bear on."""
+def reproductions(comparisons: Sequence[Comparison], searches: Mapping[str, BoardSearch]) -> list[Reproduction]:
+    """One for each paper that some of the comparisons bear on. `searches` are by board."""
     papers = tomllib.loads((HERE / "papers.toml").read_text(encoding="utf-8"))["papers"]
     published = pd.read_csv(HERE / "published.csv", dtype={"step": str})
     usable = [each for each in comparisons if each.record.split == "test" and _as_published(each)]
@@ -55,7 +57,7 @@ def reproductions(comparisons: Sequence[Comparison]) -> list[Reproduction]:
         if boards := [by_board[name] for name in paper.boards if name in by_board]:
             figures = published[published["paper"] == paper.key]
             tables = [table for board in boards for table in _beside(paper, board, figures)]
-            found.append(Reproduction(paper, [_verdicts(paper, boards), *tables]))
+            found.append(Reproduction(paper, [_verdicts(paper, boards, searches), *tables]))
     return found
 
 
@@ -66,41 +68,54 @@ def _as_published(comparison: Comparison) -> dict[str, Entry]:
     return {entry.record.row: entry for entry in entries}
 
 
-def _verdicts(paper: Paper, boards: Sequence[Comparison]) -> Table:
-    groups = {board.title: [judge(claim, board) for claim in paper.claims] for board in boards}
+def _verdicts(paper: Paper, boards: Sequence[Comparison], searches: Mapping[str, BoardSearch]) -> Table:
+    groups = {
+        board.title: [judge(claim, board, searches.get(board.record.board)) for claim in paper.claims]
+        for board in boards
+    }
     note = (
-        "A claim holds if the paired test favours it against every rival, and does not hold if the test goes "
-        "against it for any. The lead and p are those against the rival that fares best. "
-        "† One shared seed: the test covers the utterances, not the luck of training."
+        f"A verdict needs {FEWEST_SEEDS} shared seeds of rows that have had their search. Then a claim holds if the "
+        "paired test favours it against every rival, and does not hold if the test goes against it for any. "
+        "The lead is that over the rival named. Where a claim is not tested, it is no evidence either way."
     )
     columns = ["Claim", "Verdict", "Lead", "Measure", "Against", "p"]
     return Table(f"{paper.key}-claims", f"{paper.title}: claims", columns, groups, note)
 
 
-def judge(claim: Claim, comparison: Comparison) -> list[Cell]:
+def judge(claim: Claim, comparison: Comparison, search: BoardSearch | None) -> list[Cell]:
     """A line of the table of claims."""
     entries, metric = _as_published(comparison), claim.metric or comparison.metric
 
-    def lead(rival: str) -> Difference:
+    def weigh(rival: str) -> tuple[Difference, str]:
+        """The lead, and what keeps it from being evidence."""
         ours, theirs = entries.get(claim.row), entries.get(rival)
-        if not (ours and theirs) or (metric.endswith("_seconds") and ours.hardware != theirs.hardware):
-            return UNTESTED
-        return theirs.minus(ours, metric) if claim.less else ours.minus(theirs, metric)
+        if not (ours and theirs):
+            return UNTESTED, "not run"
+        if metric.endswith("_seconds") and ours.hardware != theirs.hardware:
+            return UNTESTED, "other hardware"
+        lead = theirs.minus(ours, metric) if claim.less else ours.minus(theirs, metric)
+        if not (search and all(search.is_tuned(each.record) for each in (*ours.outcomes, *theirs.outcomes))):
+            return lead._replace(p=None), "not tuned"
+        return (lead, "") if lead.seeds >= FEWEST_SEEDS else (lead._replace(p=None), "too few seeds")
 
-    leads = dict(zip(claim.rivals, holm(map(lead, claim.rivals)), strict=True))
-    refuting = [rival for rival, each in leads.items() if is_gain(each._replace(mean=-each.mean))]
-    doubtful = [rival for rival, each in leads.items() if not is_gain(each)]
-    verdict = "does not hold" if refuting else "undecided" if doubtful else "holds"
-    rival = min(refuting or doubtful or leads, key=lambda name: leads[name].mean)
-    mean, p, seeds = leads[rival]
-    evidence = (Cell(f"{mean:+z.2f}", mean), p_cell(p, seeds)) if seeds else (Cell(MISSING), Cell("not run"))
+    weighed = {rival: weigh(rival) for rival in claim.rivals}
+    leads = dict(zip(weighed, holm(lead for lead, _ in weighed.values()), strict=True))
+    grounds = {
+        "does not hold": [rival for rival, each in leads.items() if is_gain(each._replace(mean=-each.mean))],
+        "not tested": [rival for rival, (_, obstacle) in weighed.items() if obstacle],
+        "undecided": [rival for rival, each in leads.items() if not is_gain(each)],
+        "holds": claim.rivals,
+    }
+    verdict = next(verdict for verdict, rivals in grounds.items() if rivals)
+    rival = min(grounds[verdict], key=lambda name: leads[name].mean)
+    (mean, p, seeds), obstacle = leads[rival], weighed[rival][1]
     return [
         Cell(claim.text),
         Cell(verdict),
-        evidence[0],
+        Cell(f"{mean:+z.2f}", mean) if seeds else Cell(MISSING),
         Cell(METRICS[metric].title),
         Cell(rival),
-        evidence[1],
+        Cell(obstacle) if obstacle else p_cell(p, seeds),
     ]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
+from clnlu_bench.records.search import BoardSearch
 from clnlu_bench.reporting import advice, formats, tables
 from clnlu_bench.reporting.canvas import styles
 from clnlu_bench.reporting.entry import describe
@@ -22,7 +23,8 @@ TEMPLATES = Path(__file__).with_name("templates")
 def site_files(pages: Sequence[BoardPage]) -> dict[str, str]:
     """The text of each file, by its path within the report."""
     comparisons = [section.comparison for page in pages for section in page.sections]
-    papers, overview = reproductions(comparisons), advice.overview(comparisons)
+    searches = {page.name: BoardSearch.beside(page.board.folder) for page in pages if page.board}
+    papers, overview = reproductions(comparisons, searches), advice.overview(comparisons)
     environment = _environment(pages=pages, papers=papers)
     files = {name: (TEMPLATES / name).read_text(encoding="utf-8") for name in ("site.css", "site.js")}
 

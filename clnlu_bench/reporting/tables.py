@@ -8,9 +8,10 @@ from typing import NamedTuple
 from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting.comparison import Comparison, Standing
-from clnlu_bench.reporting.entry import Entry, describe
+from clnlu_bench.reporting.entry import OURS, Entry, describe
 from clnlu_bench.reporting.metrics import HEADLINES, METRICS
 from clnlu_bench.reporting.table import MISSING, Cell, Table
+from clnlu_bench.scoring.statistics import is_gain
 from clnlu_bench.streams.splits import grouped
 
 LEGEND = "Figures are mean ± half the 95% interval (seeds)."
@@ -64,6 +65,11 @@ def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequen
     rank = Column("Rank", lambda entry: _rank_cell(standings[entry]))
     test = Column("p vs best", lambda entry: _p_cell(standings[entry]))
     note = f"Rows that a paired test cannot tell apart share a rank. {note}"
+    if bound := comparison.best_bound:
+        columns = [columns[0], Column("Gap", lambda e: Cell.of(None if e is bound else e.gap_to(bound))), *columns[1:]]
+        note += _about_bound(comparison, bound)
+    if any(entry.record.strategy == OURS for entry in standings):
+        note += f"{OURS} is the method of this benchmark's authors. "
     if any(each.behind and each.behind.seeds == 1 for each in standings.values()):
         note += "† One shared seed: the test covers the utterances, not the luck of training."
     table = entry_table(comparison, name, title, [rank, *columns, test], note.strip())
@@ -72,6 +78,14 @@ def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequen
         line = [Cell(row), Cell("failed"), *[Cell(MISSING)] * (len(columns) + 1)]
         table.groups.setdefault("Failed", []).append(line)
     return table
+
+
+def _about_bound(comparison: Comparison, bound: Entry) -> str:
+    note = f"The gap is the score of the best bound, {bound.label}, minus the row's, on the seeds that both have. "
+    rows = (e for e in comparison.ordered if e.record.category != "bound" and not comparison.own_encoder(e))
+    if above := [entry.label for entry in rows if is_gain(entry.minus(bound))]:
+        note += f"The bounds are too weak: the paired test puts {', '.join(above)} above the best. "
+    return note
 
 
 def _rank_cell(standing: Standing) -> Cell:
@@ -102,10 +116,17 @@ def comparable_time(comparison: Comparison) -> Column:
     return time._replace(cell=lambda e: time.cell(e) if e.hardware == usual else Cell("other hardware"))
 
 
+def _retention_columns(comparison: Comparison) -> list[Column]:
+    """Forgetting is shown for one schedule only. Where steps were skipped, backward transfer leads: it needs none."""
+    lost, transfer = metric_column("forgetting"), metric_column("bwt")
+    alike = lost._replace(cell=lambda e: Cell("other schedule") if comparison.has_other_schedule(e) else lost.cell(e))
+    return [transfer, alike] if comparison.skips_steps else [alike, transfer]
+
+
 def leaderboard(comparison: Comparison) -> Table:
     columns = [
         metric_column(comparison.metric),
-        metric_column("forgetting"),
+        _retention_columns(comparison)[0],
         comparable_time(comparison),
         metric_column("model_mb"),
     ]
@@ -136,7 +157,9 @@ def score_by_scenario(comparison: Comparison) -> Table:
 
 def forgetting(comparison: Comparison) -> Table:
     note = "Forgetting is the best earlier score minus the last; backward transfer is the last minus the first."
-    return entry_table(comparison, "forgetting", "Forgetting", [*map(metric_column, ["forgetting", "bwt"])], note)
+    if comparison.skips_steps:
+        note += " Not every step was scored, so forgetting compares only between runs that scored the same ones."
+    return entry_table(comparison, "forgetting", "Forgetting", _retention_columns(comparison), note)
 
 
 def training_time(comparison: Comparison) -> Table:

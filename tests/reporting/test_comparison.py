@@ -38,6 +38,45 @@ def test_the_advice_offers_a_quicker_row_of_the_same_rank():
     assert [pick.entry.label for pick in picks(found)] == ["slow", "quick"]
 
 
+def column(table, title):
+    return {label: cells[table.columns.index(title) - 1] for label, cells in lines(table).items()}
+
+
+def test_gaps_are_to_the_best_bound_on_the_boards_encoder():
+    other = EncoderInfo(name="bigger", revision="1")
+    weak, best = fake_row("joint", skill=0, category="bound"), fake_row("shared", (0, 1), skill=0.6, category="bound")
+    giant = fake_record("giant", skill=1, category="bound", encoder=other)
+    table = tables.leaderboard(*comparisons([*weak, *best, giant, *fake_row("ft", skill=0)]))
+    mean = sum(record.steps[-1].scores["slot_f1"] for record in best) / 2
+    gaps = column(table, "Gap")
+    assert gaps["ft"].startswith(f"{mean:.2f} ±") and gaps["ft"].endswith("(2)")
+    assert (gaps["joint"], gaps["shared"]) == (gaps["ft"], "–")
+    assert "too weak" not in table.note
+
+
+def test_a_row_above_every_bound_is_a_fault_of_the_bounds():
+    table = tables.leaderboard(*comparisons([*fake_row("joint", skill=0, category="bound"), *fake_row("ft", skill=1)]))
+    assert column(table, "Gap")["ft"] == "-100.00 ± 0.00 (3)"
+    assert "too weak: the paired test puts ft above" in table.note
+
+
+def test_our_method_is_marked_under_any_name_and_no_other_is():
+    [found] = comparisons([*fake_row("renamed", strategy="accrue", skill=1), *fake_row("accrue", strategy="mine.py")])
+    assert [*lines(tables.leaderboard(found))] == ["renamed (ours)", "accrue"]
+    assert picks(found)[0].entry.label == "renamed (ours)"
+
+
+def test_forgetting_is_compared_on_one_schedule_and_transfer_on_any():
+    stream, rows = fake_stream("tasks", 7), (("a", 3), ("b", 3), ("dense", 1))
+    records = [fake_record("x", stream=stream, decay=0.1, every=every) for _, every in rows]
+    [found] = comparisons(r.model_copy(update={"row": row}) for r, (row, _) in zip(records, rows, strict=True))
+    lost = column(tables.forgetting(found), "Forgetting")
+    assert lost["dense"] == "other schedule" and float(lost["a"].split()[0]) > 0
+    assert "Forgetting" not in tables.leaderboard(found).columns
+    assert len({*column(tables.leaderboard(found), "Backward transfer").values()}) == 1
+    assert "Forgetting" in tables.leaderboard(*comparisons(records[2:])).columns
+
+
 def test_one_seed_is_shown_as_one_seed():
     [found] = comparisons(
         [*fake_row("many", skill=1), fake_record("one", skill=0.5), fake_record("apart", 9, skill=0.1)]

@@ -1,38 +1,81 @@
 import pytest
-from fake_records import GPU, fake_row, fake_stream
+from fake_records import GPU, fake_row, fake_stream, saved, searched
 
+from clnlu_bench import report
+from clnlu_bench.records.search import BoardSearch
 from clnlu_bench.reporting.comparison import comparisons
 from clnlu_bench.reporting.reproduction import reproductions
 
 ATIS = {"board": "atis", "scenario": "atis", "stream": fake_stream(experiences=5)}
+RIVALS = [r for row in ("ft", "ft-lr", "ft-cp") for r in fake_row(row, skill=0.7, growth=4, seconds=50, **ATIS)]
 
 
-def tables_of(records):
-    found = reproductions(comparisons(records))
+@pytest.fixture
+def board(tmp_path):
+    """The folder of a board whose rows have all had their search."""
+    for row in ("ft", "ft-lr", "ft-cp", "joint", "t-progmodel", "c-progmodel"):
+        searched(tmp_path / "atis", row)
+    return tmp_path / "atis"
+
+
+def tables_of(records, board=None):
+    found = reproductions(comparisons(records), {"atis": BoardSearch.beside(board)} if board else {})
     return {table.name: [[cell.text for cell in row] for row in table.rows] for each in found for table in each.tables}
 
 
-def test_claims_hold_fail_or_stay_undecided():
-    rivals = [r for row in ("ft", "ft-lr", "ft-cp") for r in fake_row(row, skill=0.7, growth=4, **ATIS)]
+def verdicts_of(records, board):
+    return {row[0]: row[1:] for row in tables_of(RIVALS + records, board)["progmodel-claims"]}
+
+
+def test_claims_hold_fail_or_stay_open(board):
     ours = fake_row("t-progmodel", skill=0.3, growth=1, epochs=2, **ATIS) + fake_row("c-progmodel", skill=1, **ATIS)
-    verdicts = {row[0]: row[1:] for row in tables_of(rivals + ours)["progmodel-claims"]}
+    verdicts = verdicts_of(ours, board)
     assert verdicts["t-ProgModel beats fine-tuning"][0] == "does not hold"
     assert verdicts["c-ProgModel beats fine-tuning"][0] == "holds"
     assert verdicts["ProgModel grows more slowly than FT-Cp"][:2] == ["holds", "+3.00"]
     assert verdicts["ProgModel converges in fewer epochs"] == [
-        "undecided",
+        "not tested",
         "–",
         "Epochs an update",
         "joint",
         "not run",
     ]
+    level = verdicts_of(fake_row("c-progmodel", skill=0.7, **ATIS), board)
+    assert level["c-ProgModel beats fine-tuning"][0] == "undecided"
 
 
-def test_times_on_different_hardware_decide_nothing():
-    rivals = [r for row in ("ft", "ft-lr", "ft-cp", "joint") for r in fake_row(row, seconds=50, **ATIS)]
-    for options, verdict in (({}, "holds"), ({"hardware": GPU}, "undecided")):
-        claims = tables_of(rivals + fake_row("t-progmodel", **ATIS, **options))["progmodel-claims"]
-        assert claims[3][:2] == ["ProgModel trains in less time", verdict]
+@pytest.mark.parametrize("skill", [0.1, 1])
+@pytest.mark.parametrize(
+    ("seeds", "trials", "plan", "reason"),
+    [
+        ((1, 2, 3), [({}, 90)], "", "too few seeds"),
+        ((0, 1, 2), [({"train.lr": 0.001}, 80), ({"train.lr": 0.002}, 90)], "", "not tuned"),
+        ((0, 1, 2), [({}, 90)], "from_protocol = 99", "not tuned"),
+    ],
+)
+def test_a_verdict_needs_three_shared_seeds_of_tuned_rows(board, skill, seeds, trials, plan, reason):
+    (board / "search.toml").write_text(plan)
+    searched(board, "c-progmodel", trials)
+    verdict = verdicts_of(fake_row("c-progmodel", seeds, skill=skill, **ATIS), board)["c-ProgModel beats fine-tuning"]
+    assert (verdict[0], verdict[-1]) == ("not tested", reason)
+
+
+def test_the_page_reads_the_trials_beside_the_board_and_needs_the_rivals_too(board, tmp_path):
+    (board / "board.toml").write_text('scenarios = ["atis"]\nrows.ft = {}')
+    finals = RIVALS + fake_row("c-progmodel", skill=1, **ATIS)
+    saved(board, [record.model_copy(update={"steps": record.steps[-1:]}) for record in finals])
+    claims = tmp_path / "out/reproduction/tables/progmodel-claims.csv"
+    report(board, tmp_path / "out")
+    assert "c-ProgModel beats fine-tuning,holds" in claims.read_text()
+    (board / "trials/ft-lr.json").unlink()
+    report(board, tmp_path / "out")
+    assert "c-ProgModel beats fine-tuning,not tested" in claims.read_text()
+
+
+@pytest.mark.parametrize(("options", "verdict"), [({}, "holds"), ({"hardware": GPU}, "not tested")])
+def test_times_on_different_hardware_decide_nothing(board, options, verdict):
+    records = fake_row("joint", seconds=50, **ATIS) + fake_row("t-progmodel", **ATIS, **options)
+    assert verdicts_of(records, board)["ProgModel trains in less time"][0] == verdict
 
 
 def test_the_papers_ft_cp_stands_beside_the_best_of_our_fine_tuned_rows():

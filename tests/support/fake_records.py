@@ -18,6 +18,7 @@ from clnlu_bench.records.schema import (
     SliceResult,
     Step,
 )
+from clnlu_bench.records.search import BoardSearch, RowSearch, Trial
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.scoring.tally import headline, scores, tally_slice
 from clnlu_bench.settings import EncoderSettings
@@ -149,6 +150,14 @@ def saved(root, records, failures=()):
     for failure in failures:
         folder.save_failure(failure)
     return root
+
+
+def searched(folder, row, trials=(({}, 90),), **fields):
+    """Leave a finished search beside a board. `trials` pairs settings with their score."""
+    usual = {"strategy": row, "seed": 1000, "fingerprints": {}, "base_settings": {}, "fixed": {}, "defaults": {}}
+    made = [Trial(settings=settings, score=score) for settings, score in trials]
+    search = RowSearch(**usual | {"budget": 8, "ranges": {}, "finished": True, "trials": made} | fields)
+    BoardSearch.beside(folder).save(row, search)
 
 
 def edited(root, place, value):
