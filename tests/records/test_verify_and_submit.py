@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from fake_records import GPU, clnlu, edited, fake_record, fake_row, fake_scenario, fake_stream, saved
+from fake_records import GPU, clnlu, edited, fake_record, fake_row, fake_scenario, fake_stream, saved, searched
 
 from clnlu_bench import ClnluError, registry, results, submit, verify
 
@@ -125,3 +125,46 @@ def test_a_record_copied_in_by_hand_meets_the_same_rules(boards):
     path.rename(path.with_name("seed2-test-cpu.json"))
     with pytest.raises(ClnluError, match=r"(?s)dev data.*another cell's place"):
         verify(boards)
+
+
+TRIED = [({"lr_scale": 2}, None), ({"lr_scale": 1}, 80), ({"lr_scale": 0.5}, 90)]
+
+
+@pytest.fixture
+def published(boards):
+    """A board with one record of `ft`, which has the board's settings."""
+    record = with_settings(fake_record("ft", strategy="finetune"), {"lr_scale": 0.5})
+    return saved(boards / "fake", [record, fake_record("stranger")])
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        ({"trials": [*TRIED, ({"lr_scale": 0.1}, 91)]}, "lr_scale is 0.5, and its best trial's 0.1"),
+        ({"fixed": {"train.lr": 0.1}}, "train.lr is 0.001, and its best trial's 0.1"),
+        ({"finished": False}, "no finished search"),
+        ({"budget": 50}, "no finished search of 8 trials"),
+        ({"strategy": "freeze"}, "trials ran 'freeze'"),
+        ({"fingerprints": {"fake-slots": "other"}}, "another stream"),
+        ({"fingerprints": {"fake-slots": fake_stream().fingerprint}, "base_settings": {"train.lr": 1}}, "base stage"),
+    ],
+)
+def test_a_published_row_must_be_its_best_trial_unless_it_predates_the_search(published, search, message):
+    searched(published, "ft", TRIED, strategy="finetune")
+    assert verify(published) == 2
+    searched(published, "ft", **{"trials": TRIED, "strategy": "finetune"} | search)
+    with pytest.raises(ClnluError, match=f"(?s)1 of 2 records failed.*{message}"):
+        verify(published)
+    (published / "search.toml").write_text("from_protocol = 99")
+    assert verify(published) == 2
+
+
+def test_a_board_that_inherits_is_held_to_the_trials_of_the_other(boards, published):
+    (source := boards / "source").mkdir()
+    (source / "board.toml").write_text(BOARD)
+    (published / "search.toml").write_text('inherits = "source"')
+    searched(source, "ft", TRIED[:2], strategy="finetune")
+    with pytest.raises(ClnluError, match="best trial's 1"):
+        verify(published)
+    searched(source, "ft", TRIED, strategy="finetune")
+    assert verify(published) == 2
