@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from clnlu_bench import Scenario, Source, Stream, Utterance
-from clnlu_bench.streams.euic import Drift, EuicSettings, euic_stream
+from clnlu_bench.streams.euic import Drift, EuicSettings, euic_stream, without
 
 from . import _clusters, _corpora
 
@@ -25,7 +25,10 @@ HARD_SETS = ("banking", "clinc", "hwu")
 
 
 class HardSettings(EuicSettings):
-    """`clusters` arrive in their order. `window` is how many are current at once; 0 turns the drift off."""
+    """`clusters` arrive in their order. `window` is how many are current at once; 0 turns the drift off.
+
+    Without `test_splits` the stream has no text on which a class stream is scored, so it is safe to tune on.
+    """
 
     clusters: tuple[str, ...] = (
         *("lists", "lights", "names", "agenda", "music"),
@@ -34,6 +37,7 @@ class HardSettings(EuicSettings):
     )
     base_clusters: int = Field(5, ge=1)
     window: int = Field(3, ge=0)
+    test_splits: bool = True
 
     @field_validator("clusters", mode="before")
     @classmethod
@@ -57,13 +61,15 @@ class ThousandSettings(EuicSettings):
     base_tasks: int = Field(100, ge=1)
 
 
-def _pooled(*data_sets: str) -> list[Utterance]:
-    """All splits of the data sets together, labelled `SET:INTENT`."""
-    return [
+def _pooled(*data_sets: str, test_splits: bool = True) -> list[Utterance]:
+    """The splits of the data sets together, labelled `SET:INTENT`."""
+    splits = {name: _DATA_SETS[name][0]() for name in data_sets}
+    pooled = [
         Utterance(utterance.text, f"{name}:{utterance.intent}")
         for name in data_sets
-        for utterance in chain(*_DATA_SETS[name][0]().values())
+        for utterance in chain(*splits[name].values())
     ]
+    return pooled if test_splits else without(pooled, chain(*(each["test"] for each in splits.values())))
 
 
 def _sources(*data_sets: str) -> list[Source]:
@@ -83,7 +89,7 @@ def build_massive(settings: EuicSettings) -> Stream:
 def build_hard(settings: HardSettings) -> Stream:
     clusters = {name: _clusters.CONFUSABLE[name] for name in settings.clusters}
     drift = Drift(settings.base_clusters, settings.window) if settings.window else None
-    return euic_stream(_pooled(*HARD_SETS), clusters, (60, 20, 30), settings, drift)
+    return euic_stream(_pooled(*HARD_SETS, test_splits=settings.test_splits), clusters, (60, 20, 30), settings, drift)
 
 
 def build_thousand(settings: ThousandSettings) -> Stream:

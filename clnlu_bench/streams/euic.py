@@ -94,12 +94,22 @@ def euic_stream(
     return Stream("tasks", numbered, base=settings.base_tasks, shuffled=drift is None)
 
 
+def without(utterances: Iterable[Utterance], barred: Iterable[Utterance]) -> list[Utterance]:
+    """Those whose text is not among the barred ones, whatever its case, spacing and punctuation."""
+    texts = set(map(_bare_text, barred))
+    return [utterance for utterance in utterances if _bare_text(utterance) not in texts]
+
+
+def _bare_text(utterance: Utterance) -> str:
+    return _NOT_ALPHANUMERIC.sub("", utterance.text.lower())
+
+
 def _distinct(utterances: Iterable[Utterance]) -> list[Utterance]:
     """Each text once, whatever its case, spacing and punctuation. A text with two intents is dropped."""
     first: dict[str, Utterance] = {}
     ambiguous = set()
     for utterance in utterances:
-        key = _NOT_ALPHANUMERIC.sub("", utterance.text.lower())
+        key = _bare_text(utterance)
         if first.setdefault(key, utterance).intent != utterance.intent:
             ambiguous.add(key)
     return [utterance for key, utterance in first.items() if key not in ambiguous]

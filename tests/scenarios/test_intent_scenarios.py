@@ -69,6 +69,18 @@ def test_new_labels_keep_arriving_in_euic_hard_and_recur(build):
     assert uses.total() >= 2 * len(uses)
 
 
+def test_without_test_splits_euic_hard_has_no_text_on_which_a_class_stream_is_scored(build):
+    def texts(stream, *splits):
+        utterances = (u for task in stream.experiences for split in splits for u in getattr(task, split))
+        return {"".join(filter(str.isalnum, u.text.lower())) for u in utterances}
+
+    scored = set().union(*(texts(build(f"{name}-classes"), "test") for name in ("clinc", "banking", "hwu")))
+    clean, pooled = (build("euic-hard", test_splits=each) for each in (False, True))
+    assert not scored & texts(clean, "train", "dev", "test")
+    assert scored & texts(pooled, "dev")
+    assert totals(clean) == totals(pooled)
+
+
 def test_every_confusable_cluster_can_be_chosen(build):
     from clnlu_bench.scenarios._clusters import CONFUSABLE
 
