@@ -10,6 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from clnlu_bench.errors import ClnluError, first_problem, unknown
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SECTIONS = ("train", "encoder", "scenario", "run")
+
+
+def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn TOML's `train.epochs = 3`, which is a nested table, into the key `train.epochs`."""
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        if key in SECTIONS and isinstance(value, Mapping):
+            flat |= {f"{key}.{name}": each for name, each in value.items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 class Settings(BaseModel):

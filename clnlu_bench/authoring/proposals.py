@@ -1,35 +1,16 @@
 """Which settings a search tries next. That depends on its trials alone, so a stopped search goes on alike."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from clnlu_bench.authoring.ranges import Point, along, rounded
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.search import Range, RowSearch, Values
+from clnlu_bench.records.search import RowSearch
 
 TRIALS_AT_ONCE = 4
 # A best value in this outer share of its range lies at the edge.
 EDGE = 0.1
 # A small space may run out of new points.
 MOST_DRAWS = 50
-
-Point = dict[str, int | float]
-
-
-class Space(NamedTuple):
-    """`present` has the row's value for each range, and `settings` all of the strategy's own."""
-
-    ranges: dict[str, Range]
-    present: Point
-    settings: Values
-
-
-def along(low: float, high: float, share: float, log: bool) -> float:
-    return float(low * (high / low) ** share if log else low + (high - low) * share)
-
-
-def rounded(value: float, integer: bool) -> int | float:
-    """Three digits are as many as a search can tell apart."""
-    return round(value) if integer else float(f"{value:.3g}")
 
 
 def propose(search: RowSearch, present: Point) -> tuple[RowSearch, list[Point]]:

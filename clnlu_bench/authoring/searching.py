@@ -1,20 +1,21 @@
 """Runs the searches of a board's rows side by side, a round of trials at a time, on dev data."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
-from clnlu_bench.authoring.proposals import Point, Space, propose
-from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.authoring.proposals import propose
+from clnlu_bench.authoring.ranges import Point, Space, capped
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Record
-from clnlu_bench.records.search import RowSearch, Trial
+from clnlu_bench.records.search import RowSearch, Trial, unpinned
 from clnlu_bench.running.board import Board, Row
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Cell, Choices, plan
-from clnlu_bench.running.run import run
+from clnlu_bench.running.run import RunResult, run
 from clnlu_bench.scoring.tally import main_metric
 
 # No published board uses this seed, so no published score has had a say in the settings.
@@ -50,6 +51,10 @@ class Searcher:
     def folder(self) -> Path:
         return Path(self.out or Path("runs", "tune", file_name(self.board.name)))
 
+    def given(self, settings: Mapping[str, Any]) -> Self:
+        """With these as the board's own settings, so that a row's still go on top."""
+        return replace(self, board=self.board.model_copy(update={"settings": self.board.settings | dict(settings)}))
+
     def subjects(
         self,
         scenarios: Sequence[str],
@@ -67,7 +72,7 @@ class Searcher:
             firsts = [cells[0] for cells in by_row.values()]
             spaces = pool.ask("clnlu_bench.authoring.search_space:search_spaces", firsts)
         return {
-            name: self._subject(cells, _capped(space, at_most.get(name, {})))
+            name: self._subject(cells, capped(space, at_most.get(name, {})))
             for (name, cells), space in zip(by_row.items(), spaces, strict=True)
         }
 
@@ -83,6 +88,7 @@ class Searcher:
             strategy=cell.strategy.name,
             seed=self.seed,
             fingerprints={each.id.scenario: each.stream.fingerprint for each in cells},
+            encoder=unpinned(cell.setup.encoder.public("encoder.")),
             base_settings=cell.setup.base_train.public("train."),
             fixed=fixed,
             defaults={key: value for key, value in space.settings.items() if key not in {*fixed, *ranges}},
@@ -124,8 +130,20 @@ class Searcher:
         if not rows:
             return
         scenarios = sorted({scenario for each in only.values() for scenario in each})
-        result = run(
-            self.board.model_copy(update={"rows": rows, "only": only, "scenarios": scenarios}),
+        result = self.run(self.board.model_copy(update={"rows": rows, "only": only, "scenarios": scenarios}))
+        for name, named in points.items():
+            trials = searches[name].trials + [
+                Trial(settings=point, score=mean_score([r for r in result.records if r.row == label], len(only[label])))
+                for label, point in named.items()
+            ]
+            if all(trial.score is None for trial in trials):
+                error = next(each.error for each in result.failures if each.row in named)
+                raise ClnluError(f"Every trial of {name} failed. One said: {error}")
+            yield name, trials
+
+    def run(self, trials: Board) -> RunResult:
+        return run(
+            trials,
             seeds=[self.seed],
             settings=self.shared,
             out=self.folder,
@@ -134,30 +152,9 @@ class Searcher:
             split="dev",
             quiet=self.quiet,
         )
-        for name, named in points.items():
-            trials = searches[name].trials + [
-                Trial(settings=point, score=_score([r for r in result.records if r.row == label], len(only[label])))
-                for label, point in named.items()
-            ]
-            if all(trial.score is None for trial in trials):
-                error = next(each.error for each in result.failures if each.row in named)
-                raise ClnluError(f"Every trial of {name} failed. One said: {error}")
-            yield name, trials
 
 
-def _score(records: Sequence[Record], scenarios: int) -> float | None:
+def mean_score(records: Sequence[Record], cells: int) -> float | None:
+    """None if any of the cells has failed."""
     finals = [record.steps[-1].scores[main_metric(record.kind)] for record in records]
-    return round(fmean(finals), 4) if len(finals) == scenarios else None
-
-
-def _capped(space: Space, at_most: Mapping[str, float]) -> Space:
-    ranges = dict(space.ranges)
-    for key, cap in at_most.items():
-        if key not in ranges:
-            raise unknown("searched setting", key, ranges)
-        if cap < space.present[key] or cap <= (span := ranges[key]).low:
-            raise ClnluError(f"`at_most` puts {key} under {cap}, which leaves out the row's value or its whole range.")
-        ranges[key] = span.model_copy(
-            update={"high": min(span.high, cap), "widest": (span.widest[0], min(span.widest[1], cap))}
-        )
-    return space._replace(ranges=ranges)
+    return round(fmean(finals), 4) if len(finals) == cells else None

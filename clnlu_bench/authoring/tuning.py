@@ -7,11 +7,15 @@ from typing import Any
 
 import tomli_w
 
+from clnlu_bench.authoring.applying import apply_settings
+from clnlu_bench.authoring.base_search import BaseSearcher
 from clnlu_bench.authoring.searching import Searcher
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
-from clnlu_bench.records.search import TRIALS, BoardSearch, RowSearch, differences
-from clnlu_bench.running.board import Board, Row, flatten
+from clnlu_bench.records.schema import PROTOCOL_VERSION
+from clnlu_bench.records.search import BASE_STAGE, TRIALS, BoardSearch, RowSearch, differences
+from clnlu_bench.running.board import Board, Row
+from clnlu_bench.settings import flatten
 
 
 @dataclass(frozen=True)
@@ -49,31 +53,75 @@ def tune(
         )
     *_, (_, search) = searcher.rounds(subjects, {name: subject.start})
     row = loaded.rows.get(name, Row(strategy=strategy))
-    return _tuned(searcher, name, row, search, search.fixed | search.ranked[0].settings)
+    return _tuned(searcher, name, search, _row_table(name, row, search.fixed | search.ranked[0].settings))
 
 
 def tune_board(
     board: str | Path,
     *,
     rows: Sequence[str] = (),
+    apply: bool = False,
     out: str | Path | None = None,
     device: str = "auto",
     jobs: int | None = None,
     quiet: bool = False,
 ) -> dict[str, Tuned]:
-    """Search the board's rows by its `search.toml`, keeping the trials beside it. It goes on from those there."""
+    """Search the board by its `search.toml`, keeping the trials beside it. It goes on from those there.
+
+    With `apply`, the best trials are then written into its `board.toml`.
+    """
     loaded = Board.load(board)
     kept = BoardSearch.beside(loaded.folder)
-    searched = loaded if kept.folder == loaded.folder else Board.load(kept.folder)
-    names = list(rows or (name for name, row in loaded.rows.items() if not row.sweep))
-    leaders = list(dict.fromkeys(kept.rule(name).follows or name for name in names))
-    for owner, wanted in ((loaded, names), (searched, [*leaders, *kept.plan.rows])):
+    if apply and kept.plan.from_protocol > PROTOCOL_VERSION:
+        raise ClnluError(
+            f"The search of {loaded.name} is for protocol {kept.plan.from_protocol}, and its records must keep the "
+            f"settings of protocol {PROTOCOL_VERSION} until then. Leave out --apply to see the best rows."
+        )
+    is_heir = kept.folder != loaded.folder
+    searched = Board.load(kept.folder) if is_heir else loaded
+    names = _rows_to_search(loaded, searched, kept, rows)
+    on_tuning_stream = searched.model_copy(update={"scenarios": kept.plan.scenarios or searched.scenarios})
+    searcher = Searcher(on_tuning_stream, kept.plan.trials, out, device, jobs, quiet).given(kept.plan.settings)
+    found, base = {}, {}
+    if kept.plan.base_judges:
+        search = _search_base(searcher, kept)
+        base = search.ranked[0].settings
+        found[BASE_STAGE] = _tuned(searcher, BASE_STAGE, search, {"settings": base})
+    best = {}
+    for name, search in _search_rows(searcher.given(base), kept, names).items():
+        best[name] = kept.best_settings(name, search)
+        found[name] = _tuned(searcher, name, search, _row_table(name, loaded.rows[name], best[name]))
+    if apply:
+        apply_settings(Board.file(board), base if is_heir else kept.plan.settings | base, best)
+    return found
+
+
+def _rows_to_search(loaded: Board, searched: Board, kept: BoardSearch, picks: Sequence[str]) -> list[str]:
+    names = list(picks or (name for name, row in loaded.rows.items() if not row.sweep))
+    if kept.plan.base_judges:
+        if BASE_STAGE in loaded.rows | searched.rows:
+            raise ClnluError(f"{BASE_STAGE!r} names the search of the base stage: give the row another name.")
+        names = [name for name in names if name != BASE_STAGE]
+    for owner, wanted in ((loaded, names), (searched, [*map(kept.leader, names), *kept.plan.rows])):
         able = [name for name, row in owner.rows.items() if not row.sweep]
         if missing := [name for name in wanted if name not in able]:
             raise unknown(f"row to search on {owner.name}", missing[0], able)
-    on_tuning_stream = searched.model_copy(update={"scenarios": kept.plan.scenarios or searched.scenarios})
-    searcher = Searcher(on_tuning_stream, kept.plan.trials, out, device, jobs, quiet)
-    held = {f"{name}:{key}": value for name in leaders for key, value in flatten(kept.rule(name).settings).items()}
+    return names
+
+
+def _search_base(searcher: Searcher, kept: BoardSearch) -> RowSearch:
+    base = BaseSearcher(searcher, kept.plan.base_judges)
+    start, present = base.start()
+    latest = _resumed(kept, BASE_STAGE, start)
+    for search in base.rounds(latest, present):
+        kept.save(BASE_STAGE, latest := search)
+    return latest
+
+
+def _search_rows(searcher: Searcher, kept: BoardSearch, names: Sequence[str]) -> dict[str, RowSearch]:
+    if not (leaders := list(dict.fromkeys(map(kept.leader, names)))):
+        return {}
+    held = {f"{name}:{key}": value for name in leaders for key, value in kept.rule(name).settings.items()}
     subjects = searcher.subjects((), leaders, held, {name: kept.rule(name).at_most for name in leaders})
     if absent := [name for name in leaders if name not in subjects]:
         raise ClnluError(f"Row {absent[0]!r} runs on none of the scenarios in {kept.folder / 'search.toml'}.")
@@ -81,11 +129,7 @@ def tune_board(
     for name, search in searcher.rounds(subjects, searches):
         kept.save(name, search)
         searches[name] = search
-    found = {name: searches[kept.rule(name).follows or name] for name in names}
-    return {
-        name: _tuned(searcher, name, loaded.rows[name], search, kept.best_settings(name, search))
-        for name, search in found.items()
-    }
+    return {name: searches[kept.leader(name)] for name in names}
 
 
 def _resumed(kept: BoardSearch, name: str, start: RowSearch) -> RowSearch:
@@ -96,16 +140,18 @@ def _resumed(kept: BoardSearch, name: str, start: RowSearch) -> RowSearch:
     def conditions(search: RowSearch) -> dict[str, Any]:
         outline = search.model_dump(include={"strategy", "seed", "fingerprints", "budget"})
         base = {f"base stage's {key}": value for key, value in search.base_settings.items()}
-        return search.base_settings | search.defaults | search.fixed | base | outline | {"space": sorted(search.ranges)}
+        own = search.base_settings | search.defaults | search.fixed
+        return own | search.encoder | base | outline | {"space": sorted(search.ranges)}
 
     if change := next(differences(conditions(earlier), conditions(start), "the board's now"), None):
-        raise ClnluError(f"{kept.path(name)} is out of date: {change}. Delete it to search the row again.")
+        raise ClnluError(f"{kept.path(name)} is out of date: {change}. Delete it to search again.")
     return earlier
 
 
-def _tuned(searcher: Searcher, name: str, row: Row, search: RowSearch, settings: Mapping[str, Any]) -> Tuned:
-    text = tomli_w.dumps(
-        {"rows": {name: row.model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)}}
-    )
-    write_text(path := searcher.folder / f"{file_name(name)}.toml", text)
+def _row_table(name: str, row: Row, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {"rows": {name: row.model_copy(update={"settings": settings}).model_dump(exclude_defaults=True)}}
+
+
+def _tuned(searcher: Searcher, name: str, search: RowSearch, table: Mapping[str, Any]) -> Tuned:
+    write_text(path := searcher.folder / f"{file_name(name)}.toml", text := tomli_w.dumps(table))
     return Tuned([(trial.settings, trial.score) for trial in search.ranked], text, path)

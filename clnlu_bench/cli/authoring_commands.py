@@ -8,7 +8,7 @@ import typer
 
 import clnlu_bench
 from clnlu_bench.cli.options import Assignments, parse_assignments
-from clnlu_bench.records.search import TRIALS
+from clnlu_bench.records.search import BASE_STAGE, TRIALS
 
 commands = typer.Typer()
 
@@ -41,7 +41,8 @@ def tune(
     strategy: Annotated[
         str | None, typer.Option(help="Search only this row, strategy or .py file, and leave the board as it is.")
     ] = None,
-    row: Annotated[list[str] | None, typer.Option(help="Of the board's search, do only this row's part.")] = None,
+    row: Annotated[list[str] | None, typer.Option(help=f"Search only this row of the board, or {BASE_STAGE}.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Then write the best trials into board.toml.")] = False,
     trials: Annotated[int | None, typer.Option(min=1, help=f"With --strategy. Default: {TRIALS}.")] = None,
     scenario: Annotated[list[str] | None, typer.Option(help="With --strategy: tune on this scenario only.")] = None,
     assignments: Assignments = None,
@@ -53,9 +54,10 @@ def tune(
     if strategy is None:
         if trials or scenario or assignments:
             raise typer.BadParameter("--trials, --scenario and --set need --strategy. A board has its search.toml.")
-        found = [*clnlu_bench.tune_board(board, rows=row or (), out=out, device=device, jobs=jobs).values()]
-    elif row:
-        raise typer.BadParameter("Give either --strategy or --row.")
+        by_row = clnlu_bench.tune_board(board, rows=row or (), apply=apply, out=out, device=device, jobs=jobs)
+        found = list(by_row.values())
+    elif row or apply:
+        raise typer.BadParameter("--row and --apply are for a board's own search, and do not go with --strategy.")
     else:
         found = [
             clnlu_bench.tune(
@@ -73,5 +75,5 @@ def tune(
         for settings, score in tuned.trials:
             values = ", ".join(f"{key}={value}" for key, value in settings.items())
             typer.echo(f"{'failed' if score is None else f'{score:6.2f}'}  {values}", err=True)
-        typer.echo(f"The best row is in {tuned.path}:", err=True)
+        typer.echo(f"The best settings are in {tuned.path}:", err=True)
         typer.echo(tuned.row)

@@ -5,16 +5,20 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import AfterValidator, Field, JsonValue, ValidationError
 
 from clnlu_bench.errors import ClnluError, first_problem
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Part, Record, Score
+from clnlu_bench.settings import flatten
 
 TRIALS = 8
+# The search of the base stage is kept, and picked with `--row`, as that of a row of this name.
+BASE_STAGE = "base-stage"
 Values = dict[str, JsonValue]
+FlatValues = Annotated[Values, AfterValidator(flatten)]
 
 
 class Range(Part):
@@ -40,6 +44,7 @@ class RowSearch(Part):
     strategy: str
     seed: int
     fingerprints: dict[str, str]
+    encoder: Values = Field(default={})
     base_settings: Values
     fixed: Values
     defaults: Values
@@ -58,18 +63,24 @@ class RowSearch(Part):
 class RowPlan(Part):
     """`settings` make the row what it is, and are not searched. A row that `follows` another takes its best trial."""
 
-    settings: Values = Field(default={})
+    settings: FlatValues = Field(default={})
     at_most: dict[str, float] = Field(default={})
     follows: str | None = None
 
 
 class Plan(Part):
-    """A `search.toml`. Records of a protocol before `from_protocol` predate the search."""
+    """A `search.toml`. Records of a protocol before `from_protocol` predate the search.
+
+    Trials run with `settings` on top of the board's. The base stage is searched if it has `base_judges`:
+    strategies, with their settings, by whose mean score it is chosen.
+    """
 
     scenarios: list[str] = Field(default=[])
     trials: int = Field(TRIALS, ge=1)
     from_protocol: int = 1
     inherits: str | None = None
+    settings: FlatValues = Field(default={})
+    base_judges: dict[str, FlatValues] = Field(default={})
     rows: dict[str, RowPlan] = Field(default={})
 
 
@@ -93,8 +104,12 @@ class BoardSearch:
     def rule(self, row: str) -> RowPlan:
         return self.plan.rows.get(row, RowPlan())
 
+    def leader(self, row: str) -> str:
+        """The row whose trials this one takes."""
+        return self.rule(row).follows or row
+
     def path(self, row: str) -> Path:
-        return self.folder / "trials" / f"{file_name(self.rule(row).follows or row)}.json"
+        return self.folder / "trials" / f"{file_name(self.leader(row))}.json"
 
     def read(self, row: str) -> RowSearch | None:
         if not (path := self.path(row)).is_file():
@@ -131,12 +146,27 @@ class BoardSearch:
             yield f"its row's trials ran {search.strategy!r}, not {record.strategy!r}"
         if record.scenario in search.fingerprints and (
             record.fingerprint != search.fingerprints[record.scenario]
+            or any(differences(unpinned(record.settings), search.encoder, ""))
             or any(differences(record.base_settings, search.base_settings, ""))
         ):
-            yield "its row's trials ran on another stream or base stage"
+            yield "its row's trials ran on another stream, encoder or base stage"
+        if self.plan.base_judges:
+            yield from self._base_departures(record)
         # A `train.*` that the trials did not set must be the board's, which is that of the base stage.
         best = record.base_settings | search.defaults | self.best_settings(record.row, search)
         yield from differences(record.settings, best, "its best trial's")
+
+    def _base_departures(self, record: Record) -> Iterator[str]:
+        if search := self.finished(BASE_STAGE):
+            yield from differences(record.base_settings, search.ranked[0].settings, "the best base stage's")
+        else:
+            yield f"its base stage has no finished search: run `clnlu tune {self.folder.name}`"
+
+
+def unpinned(settings: Mapping[str, Any]) -> Values:
+    """With `NAME` for `NAME@REVISION`, so that trials outlive the pinning of the encoder that they ran on."""
+    sources = settings.keys() & {"encoder.name", "encoder.vectors"}
+    return {**settings} | {key: str(settings[key]).partition("@")[0] for key in sources}
 
 
 def differences(stated: Mapping[str, Any], wanted: Mapping[str, Any], whose: str) -> Iterator[str]:

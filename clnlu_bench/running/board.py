@@ -10,19 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationErr
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, first_problem, unknown
-
-SECTIONS = ("train", "encoder", "scenario", "run")
-
-
-def flatten(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Turn TOML's `train.epochs = 3`, which is a nested table, into the key `train.epochs`."""
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        if key in SECTIONS and isinstance(value, Mapping):
-            flat |= {f"{key}.{name}": each for name, each in value.items()}
-        else:
-            flat[key] = value
-    return flat
+from clnlu_bench.settings import SECTIONS as SECTIONS
+from clnlu_bench.settings import flatten as flatten
 
 
 def unswept(row: str) -> str:
@@ -71,14 +60,19 @@ class Board(Table):
     rows: dict[str, Row] = Field(min_length=1)
     only: dict[str, list[str]] = {}
 
-    @classmethod
-    def load(cls, source: str | Path) -> Self:
-        """Read a built-in board by name, or any board by the path of its file or folder."""
+    @staticmethod
+    def file(source: str | Path) -> Path:
+        """Find a built-in board by name, or any board by the path of its file or folder."""
         path = registry.boards().get(str(source), Path(source))
         if path.is_dir():
             path /= "board.toml"
         if not path.is_file():
             raise unknown("board", str(source), registry.boards())
+        return path
+
+    @classmethod
+    def load(cls, source: str | Path) -> Self:
+        path = cls.file(source)
         folder = path.absolute().parent
         name = folder.name if path.stem == "board" else path.stem
         try:

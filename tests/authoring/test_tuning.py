@@ -10,6 +10,7 @@ from clnlu_bench import ClnluError, run, submit, tune_board, verify
 from clnlu_bench.authoring import searching
 from clnlu_bench.records.search import BoardSearch
 from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running.board import Board
 
 HEAD = """
 scenarios = ["demo-slots"]
@@ -26,7 +27,7 @@ PLAN = """
 trials = 3
 rows.ft.settings.lr_scale = 1
 rows.ft-lr.at_most.lr_scale = 0.1
-rows.ft-clipped = { follows = "ft-lr", settings = { "train.clip" = 1 } }
+rows.ft-clipped = { follows = "ft-lr", settings.train.clip = 1 }
 """
 
 
@@ -65,7 +66,8 @@ def test_the_printed_rows_can_be_published_and_need_no_new_trial_here_or_on_a_he
     (heir / "board.toml").write_text(HEAD + ROWS)
     (heir / "search.toml").write_text('inherits = "tiny"')
     monkeypatch.delattr(searching, "run")
-    assert clnlu("tune", heir, "--out", tmp_path / "again") == first[1]
+    assert clnlu("tune", heir, "--apply", "--out", tmp_path / "again") == first[1]
+    assert Board.load(heir).rows == Board.load(board).rows
 
 
 def test_a_stopped_search_goes_on_from_its_file(board, tmp_path):

@@ -147,6 +147,7 @@ def published(boards):
         ({"strategy": "freeze"}, "trials ran 'freeze'"),
         ({"fingerprints": {"fake-slots": "other"}}, "another stream"),
         ({"fingerprints": {"fake-slots": fake_stream().fingerprint}, "base_settings": {"train.lr": 1}}, "base stage"),
+        ({"fingerprints": {"fake-slots": fake_stream().fingerprint}, "encoder": {"encoder.name": "x"}}, "encoder"),
     ],
 )
 def test_a_published_row_must_be_its_best_trial_unless_it_predates_the_search(published, search, message):
@@ -156,6 +157,18 @@ def test_a_published_row_must_be_its_best_trial_unless_it_predates_the_search(pu
     with pytest.raises(ClnluError, match=f"(?s)1 of 2 records failed.*{message}"):
         verify(published)
     (published / "search.toml").write_text("from_protocol = 99")
+    assert verify(published) == 2
+
+
+def test_a_searched_base_stage_must_be_its_best_trial(published):
+    (published / "search.toml").write_text("base_judges.freeze = {}")
+    searched(published, "ft", TRIED, strategy="finetune")
+    with pytest.raises(ClnluError, match="base stage has no finished search"):
+        verify(published)
+    searched(published, "base-stage", [({"train.lr": 0.001}, 80), ({"train.lr": 0.1}, 90)])
+    with pytest.raises(ClnluError, match=r"0\.001, and the best base stage's 0\.1"):
+        verify(published)
+    searched(published, "base-stage", [({"train.lr": 0.001}, 90), ({"train.lr": 0.1}, 80)])
     assert verify(published) == 2
 
 
