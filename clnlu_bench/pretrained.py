@@ -1,6 +1,7 @@
 """Finds pretrained models and word vectors on disk, and says which revision they are."""
 
 import hashlib
+import json
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,8 @@ from clnlu_bench.settings import EncoderSettings
 
 RANDOM_VECTORS = "random"
 TOKENIZER_FILES = ["config.json", "tokenizer*", "special_tokens_map.json", "vocab.*", "merges.txt", "*.model"]
+# In order of preference. Each is one file, or shards that `NAME.index.json` lists.
+WEIGHTS = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,21 @@ def on_disk(name: str) -> Pretrained | None:
     from huggingface_hub import try_to_load_from_cache
 
     repository, _, revision = name.partition("@")
-    for weights in ("model.safetensors", "pytorch_model.bin"):
-        if isinstance(found := try_to_load_from_cache(repository, weights, revision=revision or None), str):
-            return Pretrained(Path(found).parent, Path(found).parent.name)
+    config = try_to_load_from_cache(repository, "config.json", revision=revision or None)
+    if isinstance(config, str) and weight_files(folder := Path(config).parent):
+        return Pretrained(folder, folder.name)
     return None
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The files of a checkpoint's weights, if all of them are there."""
+    for name in WEIGHTS:
+        index = folder / f"{name}.index.json"
+        shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.is_file() else set()
+        for files in ([folder / name], [folder / shard for shard in sorted(shards)]):
+            if files and all(map(Path.is_file, files)):
+                return files
+    return []
 
 
 def locate(name: str) -> Pretrained:
@@ -57,7 +71,8 @@ def locate(name: str) -> Pretrained:
     cause = "it has no PyTorch weights"
     try:
         # The weights come last, so that their presence means that the download is whole.
-        for files in (TOKENIZER_FILES, ["model.safetensors"], ["pytorch_model.bin"]):
+        sharded = {name: [f"{name}.index.json", name.replace(".", "-*-of-*.")] for name in WEIGHTS}
+        for files in (TOKENIZER_FILES, *(each for name in WEIGHTS for each in ([name], sharded[name]))):
             snapshot_download(repository, revision=revision or None, allow_patterns=files)
             if found := on_disk(name):
                 return found

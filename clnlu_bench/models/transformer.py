@@ -4,42 +4,21 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cache
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor, nn
 
 from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.checkpoints import load_network, load_tokenizer, word_prefix
 from clnlu_bench.models.encoder import Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.models.numerics import Dropout
 from clnlu_bench.models.packing import PACKED_ATTENTION, lay_out
-from clnlu_bench.pretrained import locate
 from clnlu_bench.settings import EncoderSettings
 
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
-
-
-@cache
-def load_tokenizer(name: str) -> Any:
-    return transformers.AutoTokenizer.from_pretrained(locate(name).path, add_prefix_space=True)
-
-
-@cache
-def load_network(name: str, layers: int | None = None) -> Any:
-    """The model as published. Callers copy it before they change it."""
-    options: dict[str, Any] = {} if layers is None else {"num_hidden_layers": layers}
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)  # for any weight that the checkpoint lacks
-            # With kernels, a model on a GPU would fetch code from the Hub and run it.
-            path = locate(name).path
-            return transformers.AutoModel.from_pretrained(path, dtype=torch.float32, use_kernels=False, **options)
-    except (OSError, ValueError) as error:
-        raise ClnluError(f"{name!r} is not a Hugging Face encoder: {error}") from error
+# Whether packing leaves the output as it is, by name, layers and longest utterance.
+_packable: dict[tuple[str, int | None, int], bool] = {}
 
 
 class Transformer(Encoder):
@@ -50,6 +29,7 @@ class Transformer(Encoder):
         self.network = copy.deepcopy(load_network(settings.name, settings.layers))
         self.size = self.network.config.hidden_size
         self.pad_id = load_tokenizer(settings.name).pad_token_id or 0
+        self.word_prefix = word_prefix(settings.name) if per_word else ""
         # RoBERTa's family counts positions from just after its padding id.
         self.first_position = getattr(getattr(self.network, "embeddings", None), "padding_idx", -1) + 1
         positions = getattr(self.network.config, "max_position_embeddings", settings.max_length)
@@ -72,23 +52,33 @@ class Transformer(Encoder):
         if self.per_word or self.settings.pooling == "mean":
             return None
         if pooler is None:
-            raise ClnluError(f"{self.settings.name} has no pooler: set encoder.pooling=mean.")
+            raise ClnluError(f"{self.settings.name} has no trained pooler: set encoder.pooling=mean.")
         return pooler
 
-    @torch.no_grad()
     def _start_packing(self) -> bool:
-        """Switch to packed attention if this model gives the same output with it as with padding."""
-        probe = torch.tensor([[12, 13, 14, 15, 16, 17], [18, 19, 20, 0, 0, 0], [21, 22, 23, 24, 0, 0]])
+        """Switch to packed attention if this model gives the same output with it as with its own."""
+        model = self.settings.name, self.settings.layers, self.settings.max_length
+        if model not in _packable:
+            _packable[model] = self._packs_alike()
+        if _packable[model]:
+            self.network.set_attn_implementation(PACKED_ATTENTION)
+        return _packable[model]
+
+    @torch.no_grad()
+    def _packs_alike(self) -> bool:
+        """One of the probes is as long as an utterance may be, since a sliding window shows only beyond its width."""
+        ids = torch.arange(self.settings.max_length + 7) % (self.network.get_input_embeddings().num_embeddings - 7) + 7
+        probes = ids.split([3, self.settings.max_length, 4])
         usual = self.network.config._attn_implementation
-        expected = self.padded_states(probe)[probe != 0]
+        expected = torch.cat([self.padded_states(probe[None])[0] for probe in probes])
         try:
             self.network.set_attn_implementation(PACKED_ATTENTION)
-            if torch.allclose(self.packed_states(probe)[probe != 0], expected, atol=1e-4):
-                return True
+            together = nn.utils.rnn.pad_sequence(list(probes), batch_first=True)
+            return torch.allclose(self.packed_states(together)[together != 0], expected, atol=1e-4)
         except Exception:  # each family that cannot be packed fails in a way of its own
-            pass
-        self.network.set_attn_implementation(usual)
-        return False
+            return False
+        finally:
+            self.network.set_attn_implementation(usual)
 
     def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
         tokenizer = load_tokenizer(self.settings.name)
@@ -99,7 +89,8 @@ class Transformer(Encoder):
         pieces = tokenizer(words, add_special_tokens=False)["input_ids"]
         dropped = {word for word, ids in zip(words, pieces, strict=True) if not ids}
         kept = [[tokenizer.unk_token if w in dropped else w for w in utterance] for utterance in utterances]
-        batch = tokenizer(kept, is_split_into_words=True)
+        spaced = [[*words[:1], *(self.word_prefix + word for word in words[1:])] for words in kept]
+        batch = tokenizer(spaced, is_split_into_words=True)
         rows = []
         for index, ids in enumerate(batch["input_ids"]):
             owners = batch.word_ids(index)
