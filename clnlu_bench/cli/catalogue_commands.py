@@ -12,10 +12,10 @@ commands = typer.Typer()
 
 @commands.command("list")
 def list_available(
-    what: Annotated[Literal["boards", "scenarios", "strategies"] | None, typer.Argument()] = None,
+    what: Annotated[Literal["boards", "suites", "scenarios", "strategies"] | None, typer.Argument()] = None,
 ) -> None:
-    """List the boards, scenarios and strategies."""
-    for heading in [what] if what else ["boards", "scenarios", "strategies"]:
+    """List the boards, suites of boards, scenarios and strategies."""
+    for heading in [what] if what else ["boards", "suites", "scenarios", "strategies"]:
         found = clnlu_bench.available(heading)
         width = max(map(len, found))
         lines = [f"  {name:{width}}  {description}" for name, description in found.items()]

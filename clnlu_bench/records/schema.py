@@ -11,6 +11,9 @@ from clnlu_bench.streams.stream import Kind, Split
 FORMAT_VERSION = 1
 # Raised whenever a change to the harness moves scores.
 PROTOCOL_VERSION = 1
+# Ends the revision of an encoder whose weights were rounded to half precision.
+HALVED = "-float16"
+STRATEGY_CODE = "strategy code"
 
 Category = Literal["rehearsal-free", "rehearsal", "bound"]
 SCORES = ("slot_f1", "accuracy", "macro_f1", "accuracy_new", "macro_f1_new")
@@ -41,6 +44,11 @@ class Hardware(Part):
     precision: Literal["float32", "bfloat16"]
     jobs: Count
 
+    @property
+    def kind(self) -> str:
+        """As `--device` names it."""
+        return "cpu" if self.device == "cpu" else "cuda"
+
 
 class EncoderInfo(Part):
     """`revision` identifies the pretrained weights or vectors. `fixed_mb` is kept apart from `model_mb`."""
@@ -48,6 +56,10 @@ class EncoderInfo(Part):
     name: str
     revision: str
     fixed_mb: Amount = 0
+
+    @property
+    def is_halved(self) -> bool:
+        return self.revision.endswith(HALVED)
 
 
 class Step(Part):
@@ -137,6 +149,11 @@ class Record(CellId):
     labels: list[str]
     steps: list[Step]
     slices: list[SliceResult]
+
+    @property
+    def strategy_code(self) -> str:
+        """A digest of the strategy's source, or nothing if the record does not state one."""
+        return self.versions.get(STRATEGY_CODE, "")
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -6,7 +6,7 @@ from typing import Any
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.records.schema import COSTS, Record
-from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.records.sources import folders_of
 from clnlu_bench.scoring.matrix import retention
 from clnlu_bench.scoring.tally import main_metric
 
@@ -44,8 +44,8 @@ def tidy(record: Record, *, slices: bool = False) -> Iterator[dict[str, Any]]:
 
 
 def results(source: str | Path, *, slices: bool = False) -> list[dict[str, Any]]:
-    """The figures of a run's folder or a published board. `slices` adds the score matrix."""
-    records = RecordFolder.of(source).records()
+    """The figures of a run's folder, a published board or a suite. `slices` adds the score matrix."""
+    records = [record for folder in folders_of(source) for record in folder.records()]
     if not records:
         raise ClnluError(f"{source} holds no records.")
     return [row for record in records for row in tidy(record, slices=slices)]

@@ -1,13 +1,13 @@
-"""Sorts records into what may be compared, and ranks it."""
+"""Entries that may be compared, and their ranks."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from clnlu_bench.records.schema import Failure, Hardware, Record
-from clnlu_bench.reporting.entry import OURS, Entry, Outcome
+from clnlu_bench.reporting.entry import Entry, Outcome
 from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
 from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.splits import grouped
@@ -39,7 +39,7 @@ class Comparison:
 
     @property
     def record(self) -> Record:
-        return self.entries[0].record
+        return self.settled[0].record
 
     @property
     def metric(self) -> str:
@@ -68,14 +68,19 @@ class Comparison:
         return sorted({step.step for record in records for step in record.steps if step.scores})
 
     @cached_property
+    def settled(self) -> Sequence[Entry]:
+        """The entries that decide what is usual here: the published ones, if there are any."""
+        return [entry for entry in self.entries if entry.published] or self.entries
+
+    @cached_property
     def hardware(self) -> Hardware:
         """The set-up on which most entries were timed."""
-        return Counter(entry.hardware for entry in self.entries).most_common(1)[0][0]
+        return Counter(entry.hardware for entry in self.settled).most_common(1)[0][0]
 
     @cached_property
     def skips_steps(self) -> bool:
         """Whether any record scored only the new slice at some step, as those of a long stream do."""
-        return any(len(each.schedule) < len(each.record.steps) for entry in self.entries for each in entry.outcomes)
+        return any(len(each.schedule) < len(each.record.steps) for entry in self.settled for each in entry.outcomes)
 
     @cached_property
     def _usual_schedules(self) -> dict[str, tuple[int, ...]]:
@@ -89,7 +94,8 @@ class Comparison:
     @cached_property
     def best_bound(self) -> Entry | None:
         """The bound with the highest score, of those on the board's usual encoder."""
-        return next((each.entry for each in self.leagues.get(CATEGORIES["bound"], []) if each.rank), None)
+        bounds = self.leagues.get(CATEGORIES["bound"], [])
+        return next((each.entry for each in bounds if each.rank and each.entry in self.settled), None)
 
     @cached_property
     def _usual_encoders(self) -> dict[str, str]:
@@ -124,78 +130,10 @@ class Comparison:
 
 
 def _commonest(outcomes: Iterable[Outcome], trait: Callable[[Outcome], Trait]) -> dict[str, Trait]:
-    """By scenario."""
+    """By scenario, and among its published records if it has any."""
     groups = grouped(outcomes, lambda each: each.record.scenario)
-    return {scenario: Counter(map(trait, group)).most_common(1)[0][0] for scenario, group in groups.items()}
-
-
-def comparisons(records: Iterable[Record], failures: Sequence[Failure] = ()) -> list[Comparison]:
-    """Group records. Where a scenario comes as several streams, the one with the most records is first."""
-    unique = {(r.board, r.scenario, r.row, r.seed, r.split, r.hardware, r.key): r for r in records}
-    found: dict[tuple[str, bool, int, int, str], list[Record]] = defaultdict(list)
-    for group in grouped(unique.values(), lambda r: (r.board, r.split, r.protocol, r.scenario)).values():
-        streams = grouped(group, lambda record: (record.fingerprint, record.kind)).values()
-        for variant, same in enumerate(sorted(streams, key=len, reverse=True)):
-            first = same[0]
-            found[first.board, first.split == "dev", -first.protocol, variant, first.kind] += same
-    made = [_comparison(group, failures, variant=key[3] > 0) for key, group in sorted(found.items())]
-    titles = numbered(each.title for each in made)
-    return [replace(each, title=titles[index], number=index + 1) for index, each in enumerate(made)]
-
-
-def _comparison(records: list[Record], failures: Sequence[Failure], *, variant: bool) -> Comparison:
-    first, scenarios = records[0], sorted({record.scenario for record in records})
-    streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
-    title = streams if streams.startswith(first.board) else f"{first.board}, {streams}"
-    title += f", other stream {first.fingerprint[:8]}" * variant + ", dev data" * (first.split == "dev")
-    own = [f for f in failures if (f.board, f.split) == (first.board, first.split) and f.scenario in scenarios]
-    entries = [
-        entry
-        for _, group in sorted(grouped(records, lambda record: record.row).items())
-        for entry in _entries(group, scenarios)
-    ]
-    return Comparison(title, scenarios, entries, [] if variant else own)
-
-
-def _entries(records: list[Record], scenarios: list[str]) -> list[Entry]:
-    """One row's records, split wherever hardware, encoder or settings differ, or a seed comes twice."""
-    groups: list[list[Outcome]] = []
-    for record in sorted(records, key=lambda record: (record.scenario, record.seed)):
-        if not (group := next((g for g in groups if all(_alike(record, each.record) for each in g)), [])):
-            groups.append(group)
-        group.append(Outcome(record))
-    traits: list[Callable[[Record], str]] = [
-        lambda r: r.hardware.processor if r.hardware.device == "cpu" else r.hardware.device,
-        lambda r: r.hardware.precision,
-        lambda r: r.encoder.name,
-        lambda r: " ".join(f"{key}={value}" for key, value in r.overrides.items()),
-    ]
-    firsts = [group[0].record for group in groups]
-    telling: list[Callable[[Record], str]] = [lambda r: "ours" * (r.strategy == OURS)]
-    telling += [trait for trait in traits if len(set(map(trait, firsts))) > 1]
-    remarks = [", ".join(filter(None, (trait(record) for trait in telling))) for record in firsts]
-    labels = numbered([records[0].row + (f" ({remark})" if remark else "") for remark in remarks])
-    return [Entry(label, scenarios, group) for label, group in zip(labels, groups, strict=True)]
-
-
-def _alike(one: Record, other: Record) -> bool:
-    def machine(r: Record) -> object:
-        return (
-            r.strategy,
-            r.category,
-            r.overrides,
-            r.hardware.device,
-            r.hardware.processor,
-            r.hardware.precision,
-        )
-
-    def recipe(r: Record) -> object:
-        return r.settings, r.base_settings, r.encoder
-
-    # A board may set each of its scenarios up in its own way.
-    return machine(one) == machine(other) and (
-        one.scenario != other.scenario or (one.seed != other.seed and recipe(one) == recipe(other))
-    )
+    voters = {scenario: [each for each in group if each.published] or group for scenario, group in groups.items()}
+    return {scenario: Counter(map(trait, group)).most_common(1)[0][0] for scenario, group in voters.items()}
 
 
 def _ranked(entries: list[Entry]) -> list[Standing]:

@@ -9,7 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
-from clnlu_bench.records.schema import Hardware, Record
+from clnlu_bench.records.schema import HALVED, Hardware, Record
 from clnlu_bench.records.tidy import figures
 from clnlu_bench.scoring.statistics import Array, Difference, Estimate, estimate, influence, paired_test
 from clnlu_bench.scoring.tally import main_metric
@@ -24,6 +24,7 @@ class Outcome:
     """A record with what reports derive from it, worked out once."""
 
     record: Record
+    published: bool = False
 
     @cached_property
     def by_step(self) -> dict[int, dict[str, float]]:
@@ -59,9 +60,10 @@ class Outcome:
 
     @cached_property
     def encoder(self) -> str:
-        """Everything that says which encoder this is."""
+        """Everything that says which encoder this is. Mixed precision rounds weights more than float16 does."""
+        encoder = self.record.encoder
         settings = {key: value for key, value in self.record.settings.items() if key.startswith("encoder.")}
-        return json.dumps([self.record.encoder.name, self.record.encoder.revision, settings], sort_keys=True)
+        return json.dumps([encoder.name, encoder.revision.removesuffix(HALVED), settings], sort_keys=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,10 @@ class Entry:
     def record(self) -> Record:
         """One of the records, for what they have in common."""
         return self.outcomes[0].record
+
+    @property
+    def published(self) -> bool:
+        return self.outcomes[0].published
 
     @cached_property
     def by_seed(self) -> dict[int, list[Outcome]]:

@@ -3,7 +3,7 @@
 import json
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.records.sources import cells_in, folders_of
 from clnlu_bench.records.tidy import results
 from clnlu_bench.reporting.formats import csv_text
 from clnlu_bench.reporting.summary import summary_tables
@@ -13,11 +13,9 @@ def listing(source: str, *, slices: bool, format: str | None) -> str:
     if format == "table" and slices:
         raise ClnluError("--slices needs --format json or csv.")
     if format in (None, "table") and not slices:
-        folder = RecordFolder.of(source)
-        records, failures = folder.records(), folder.failures()
-        if not records and not failures:
+        if not any(cells := cells_in(folders_of(source))):
             raise ClnluError(f"{source} holds no records.")
-        return summary_tables(records, failures)
+        return summary_tables(*cells)
     rows = results(source, slices=slices)
     if format == "json":
         return "[\n" + ",\n".join(map(json.dumps, rows)) + "\n]\n"

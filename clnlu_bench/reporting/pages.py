@@ -9,9 +9,10 @@ from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting import figures, tables
 from clnlu_bench.reporting.canvas import Plot
-from clnlu_bench.reporting.comparison import Comparison, comparisons
+from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.forgotten import most_forgotten
+from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.table import Table
 from clnlu_bench.running.board import Board
 
@@ -58,17 +59,22 @@ class BoardPage:
             text = value if isinstance(value, str) else json.dumps(value)
             words += ["--set", f"{key}={text}" if shared else f"{record.row}:{key}={text}"]
         words += ["--split", "dev"] * (record.split == "dev")
-        device = "cpu" if entry.hardware.device == "cpu" else "cuda"
-        return shlex.join([*words, "--device", device, "--jobs", str(entry.hardware.jobs)])
+        return shlex.join([*words, "--device", entry.hardware.kind, "--jobs", str(entry.hardware.jobs)])
 
 
 def board_page(
-    name: str, records: Sequence[Record], failures: Sequence[Failure], board: Board | None, *, whole: bool
+    name: str,
+    records: Sequence[Record],
+    failures: Sequence[Failure],
+    board: Board | None,
+    *,
+    whole: bool,
+    published: Sequence[Record] = (),
 ) -> BoardPage:
     """With `whole`, each cell of the board that has no record is shown as missing."""
-    gaps = [tables.coverage(records, failures, _planned(board) if board and whole else ())]
+    gaps = [tables.coverage([*published, *records], failures, _planned(board) if board and whole else ())]
     gaps += [tables.failed_cells(failures)] if failures else []
-    return BoardPage(name, board, [_section(each) for each in comparisons(records, failures)], gaps)
+    return BoardPage(name, board, [_section(each) for each in comparisons(records, failures, published)], gaps)
 
 
 def _section(comparison: Comparison) -> Section:

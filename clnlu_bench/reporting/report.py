@@ -5,7 +5,7 @@ from pathlib import Path
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, unknown
-from clnlu_bench.records.sources import folders_of
+from clnlu_bench.records.sources import cells_in, folders_of
 from clnlu_bench.reporting.pages import BoardPage, board_page
 from clnlu_bench.reporting.site import site_files
 from clnlu_bench.running.board import Board
@@ -53,13 +53,14 @@ def report(
 
 def _pages(sources: list[str | Path]) -> list[BoardPage]:
     folders = list({each.root.resolve(): each for source in sources for each in folders_of(source)}.values())
-    records = grouped((record for each in folders for record in each.records()), lambda record: record.board)
-    failures = grouped((failure for each in folders for failure in each.failures()), lambda each: each.board)
-    if not records and not failures:
+    cells = cells_in(folders)
+    records, published = (grouped(each, lambda record: record.board) for each in (cells.records, cells.published))
+    failures = grouped(cells.failures, lambda failure: failure.board)
+    if not (names := records.keys() | published.keys() | failures.keys()):
         raise ClnluError(f"There are no records in {', '.join(map(str, sources))}.")
     files = (folder.root / "board.toml" for folder in folders)
     given = {board.name: board for board in map(Board.load, filter(Path.is_file, files))}
-    built_in = {name: Board.load(name) for name in (records.keys() - given.keys()) & registry.boards().keys()}
+    built_in = {name: Board.load(name) for name in (names - given.keys()) & registry.boards().keys()}
     return [
         board_page(
             name,
@@ -67,8 +68,9 @@ def _pages(sources: list[str | Path]) -> list[BoardPage]:
             failures.get(name, []),
             (built_in | given).get(name),
             whole=name in given,
+            published=published.get(name, []),
         )
-        for name in sorted(records.keys() | failures.keys())
+        for name in sorted(names)
     ]
 
 

@@ -63,7 +63,7 @@ def reproductions(comparisons: Sequence[Comparison], searches: Mapping[str, Boar
 
 def _as_published(comparison: Comparison) -> dict[str, Entry]:
     """Each row as its board defines it. Of several, that on the commonest hardware with the most seeds."""
-    entries = [e for e in comparison.entries if all(key.startswith("run.") for key in e.record.overrides)]
+    entries = [e for e in comparison.settled if all(key.startswith("run.") for key in e.record.overrides)]
     entries.sort(key=lambda entry: (entry.hardware == comparison.hardware, len(entry.by_seed)))
     return {entry.record.row: entry for entry in entries}
 

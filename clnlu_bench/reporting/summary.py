@@ -4,15 +4,17 @@ from collections.abc import Iterable, Sequence
 
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting import tables
-from clnlu_bench.reporting.comparison import comparisons
 from clnlu_bench.reporting.escaping import markdown_text
 from clnlu_bench.reporting.formats import markdown
+from clnlu_bench.reporting.grouping import comparisons
 
 
-def summary_tables(records: Iterable[Record], failures: Sequence[Failure] = ()) -> str:
+def summary_tables(
+    records: Iterable[Record], failures: Sequence[Failure] = (), published: Iterable[Record] = ()
+) -> str:
     """Scores, forgetting, training time, model size and failed cells, as Markdown for a terminal."""
     blocks = []
-    for comparison in comparisons(records, failures):
+    for comparison in comparisons(records, failures, published):
         shown = [tables.final_scores(comparison)]
         if len(comparison.steps) > 1:
             shown.append(tables.score_by_step(comparison, most=5))

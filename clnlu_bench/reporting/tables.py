@@ -131,6 +131,8 @@ def leaderboard(comparison: Comparison) -> Table:
         metric_column("model_mb"),
     ]
     note = f"Times: {describe(comparison.hardware)}. "
+    if comparison.record.encoder.is_halved:
+        note += "The pretrained weights were stored in float16. "
     return _ranked_table(comparison, "leaderboard", "Leaderboard", columns, note)
 
 

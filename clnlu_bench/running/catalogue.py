@@ -7,13 +7,15 @@ from clnlu_bench.errors import unknown
 from clnlu_bench.running.board import Board
 from clnlu_bench.running.source_code import module_file, parse
 
-LISTS = ("boards", "scenarios", "strategies")
+LISTS = ("boards", "suites", "scenarios", "strategies")
 
 
 def available(what: str) -> dict[str, str]:
-    """The names of the `boards`, `scenarios` or `strategies`, each with a line that describes it."""
+    """The names of the `boards`, `suites`, `scenarios` or `strategies`, each with a line that describes it."""
     if what == "boards":
         return {name: Board.load(name).description for name in registry.boards()}
+    if what == "suites":
+        return {name: ", ".join(boards) for name, boards in registry.suites().items()}
     if what == "scenarios":
         return {name: scenario.description for name, scenario in registry.scenarios().items()}
     if what == "strategies":

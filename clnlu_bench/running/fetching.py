@@ -6,10 +6,9 @@ from pathlib import Path
 from clnlu_bench import pretrained, registry
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import atomic_file, write_text
+from clnlu_bench.records.schema import HALVED
 from clnlu_bench.running.plan import Choices, plan
 from clnlu_bench.running.run import load_boards
-
-WEIGHTS = "model.safetensors"
 
 
 def fetch(board: str | Path, *, to: str | Path | None = None, half: bool = False) -> list[Path]:
@@ -46,12 +45,13 @@ def _copy_encoder(name: str, found: pretrained.Pretrained, hub: Path, half: bool
     if Path(name).exists():
         return found.path
     repository, _, pin = name.partition("@")
-    if half and not (found.path / WEIGHTS).is_file():
-        raise ClnluError(f"{name} has no {WEIGHTS}, which --half needs.")
+    halved = pretrained.weight_files(found.path) if half else []
+    if any(file.suffix != ".safetensors" for file in halved):
+        raise ClnluError(f"{name} has no safetensors weights, which --half needs.")
     folder = hub / repo_folder_name(repo_id=repository, repo_type="model")
-    snapshot = folder / "snapshots" / (found.revision.removesuffix("-float16") + "-float16" if half else found.revision)
+    snapshot = folder / "snapshots" / (found.revision.removesuffix(HALVED) + HALVED if half else found.revision)
     for file in filter(Path.is_file, found.path.iterdir()):
-        (_halve if half and file.name == WEIGHTS else _copy)(file, snapshot / file.name)
+        (_halve if file in halved else _copy)(file, snapshot / file.name)
     write_text(folder / "refs" / (pin or "main"), snapshot.name)
     return snapshot
 

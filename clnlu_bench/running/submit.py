@@ -10,13 +10,12 @@ from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import PROTOCOL_VERSION, Record
 from clnlu_bench.records.search import BoardSearch, differences
-from clnlu_bench.records.sources import folders_of
+from clnlu_bench.records.sources import LEADERBOARDS, folders_of, is_published
 from clnlu_bench.records.store import RecordFolder, read
 from clnlu_bench.records.verification import discrepancies, stream_of
 from clnlu_bench.running.board import Board, unswept
 from clnlu_bench.running.plan import Cell, Choices, plan
 
-LEADERBOARDS = "leaderboards"
 LOCAL_PATH = re.compile(r"""["\s=](/[\w.-]+/|~[\w.-]*[/\\]|[A-Za-z]:[/\\]|file:/)""")
 
 
@@ -73,7 +72,7 @@ def verify(source: str | Path) -> int:
     folders = folders_of(source)
     for folder in folders:
         rules = Rules(Board.load(folder.root / "board.toml")) if (folder.root / "board.toml").is_file() else None
-        published = folder.root.resolve().parent.name == LEADERBOARDS
+        published = is_published(folder)
         for path in sorted((folder.root / "records").rglob("*.json")):
             count += 1
             try:

@@ -3,11 +3,11 @@ from dataclasses import replace
 import pytest
 from fake_records import CPU, GPU, fake_board, fake_failure, fake_record, fake_row, fake_stream
 
-from clnlu_bench.records.schema import EncoderInfo
+from clnlu_bench.records.schema import STRATEGY_CODE, EncoderInfo
 from clnlu_bench.reporting import tables
 from clnlu_bench.reporting.advice import picks
-from clnlu_bench.reporting.comparison import comparisons
 from clnlu_bench.reporting.forgotten import most_forgotten
+from clnlu_bench.reporting.grouping import comparisons
 
 
 def ranks(comparison):
@@ -182,3 +182,33 @@ def test_the_most_forgotten_label_is_the_oldest():
     rows = [[cell.text for cell in row] for row in most_forgotten(found).rows]
     assert rows[0] == ["ft", "label0", "100.0", "0.0", "100.0", "10.0"]
     assert {row[0] for row in rows} == {"ft"}
+
+
+def test_seeds_of_two_versions_of_a_strategy_are_never_averaged():
+    old, new = ({STRATEGY_CODE: digest} for digest in ("old", "new"))
+    records = [*fake_row("mine", (0, 2), skill=0, versions=old), fake_record("mine", 1, skill=1, versions=new)]
+    [found] = comparisons(records)
+    assert {e.label: e.score.mean for e in found.entries} == {
+        "mine (code of seeds 0 2)": 0,
+        "mine (code of seed 1)": 100,
+    }
+
+
+def test_own_records_never_change_what_is_usual_or_the_bound():
+    other = {"encoder": EncoderInfo(name="bigger", revision="1"), "hardware": GPU}
+    own = [record for row in "abc" for record in fake_row(row, **other)]
+    published = [*fake_row("joint", category="bound"), *fake_row("ft", skill=0.5)]
+    [alone] = comparisons([], published=published)
+    [found] = comparisons([*own, *fake_row("top", skill=1, category="bound")], published=published)
+    before, after = (column(tables.leaderboard(each), "Gap") for each in (alone, found))
+    assert (found.hardware, after["ft"]) == (CPU, before["ft"])
+    assert ranks(found)["Rehearsal-free"] == {"ft": 1}
+
+
+def test_a_board_published_from_both_devices_has_a_comparison_for_each_with_the_gpu_first():
+    halved = EncoderInfo(name=fake_record().encoder.name, revision="abc-float16")
+    published = [*fake_row("ft"), *fake_row("ft", hardware=GPU, encoder=halved)]
+    first, second = comparisons(fake_row("mine", skill=1, hardware=GPU), published=published)
+    assert (first.title, ranks(first)) == ("fake-slots, on a GPU", {"Rehearsal-free": {"mine": 1, "ft": 2}})
+    assert (second.title, ranks(second)) == ("fake-slots, on a CPU", {"Rehearsal-free": {"ft": 1}})
+    assert "float16" in tables.leaderboard(first).note and "float16" not in tables.leaderboard(second).note

@@ -162,3 +162,18 @@ def test_scenarios_of_different_lengths_show_their_steps_apart():
 def test_no_records_is_a_clear_error(tmp_path):
     with pytest.raises(ClnluError, match="no records"):
         report(tmp_path, tmp_path / "out")
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_published_row_never_moves(tmp_path, seed, order):
+    published = fake_row("ft", skill=1)
+    board = saved(tmp_path / "leaderboards/fake", published)
+    mine = saved(tmp_path / "mine", [fake_record("ft", seed, skill=0, key=published[0].key)])
+    copied = saved(tmp_path / "submitted", published[1:])
+    page = report([mine, copied, board][::order], tmp_path / "out").parent / "boards/fake/README.md"
+    rows = [line.split("|") for line in page.read_text().replace("*", "").splitlines() if line.startswith("| ft")]
+    assert {row[1].strip(): row[3].strip() for row in rows[:2]} == {
+        "ft": "100.00 ± 0.00 (3)",
+        "ft (own run)": "0.00 (1)",
+    }

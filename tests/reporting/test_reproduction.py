@@ -3,7 +3,7 @@ from fake_records import GPU, fake_row, fake_stream, saved, searched
 
 from clnlu_bench import report
 from clnlu_bench.records.search import BoardSearch
-from clnlu_bench.reporting.comparison import comparisons
+from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.reproduction import reproductions
 
 ATIS = {"board": "atis", "scenario": "atis", "stream": fake_stream(experiences=5)}
