@@ -1,4 +1,4 @@
-"""The cache of shared stages, and the sealed files that it and checkpoints are made of."""
+"""The cache of shared stages, and the sealed files that it is made of."""
 
 import logging
 import os

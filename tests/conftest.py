@@ -12,6 +12,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CLNLU_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("CLNLU_STATE", str(tmp_path_factory.mktemp("state")))
         yield
 
 

@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 from clnlu_bench.authoring.proposals import Space, along, rounded
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.records.search import Range
-from clnlu_bench.running.loading import declare, make_strategy
+from clnlu_bench.running.loading import declare, imported
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.settings import Search, TrainSettings
 
@@ -23,7 +23,8 @@ def search_spaces(cells: Sequence[Cell]) -> list[Space]:
 
 
 def _space(cell: Cell) -> Space:
-    settings = make_strategy(cell.strategy, cell.strategy_settings).settings
+    with imported(cell.strategy) as loaded:
+        settings = loaded.make(cell.strategy_settings).settings
     fields = dict(type(settings).model_fields)
     marks = {name: mark for name, field in fields.items() for mark in field.metadata if isinstance(mark, Search)}
     present = settings.public()

@@ -1,29 +1,26 @@
 """The trials behind `clnlu check`."""
 
-import io
-import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
 from typing import cast, get_args
 
-import torch
-
 from clnlu_bench.authoring.check import Finding
 from clnlu_bench.authoring.tiny_streams import tiny_stream
 from clnlu_bench.errors import FairnessError
 from clnlu_bench.records.schema import CellId, Record
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running.course import Course
+from clnlu_bench.running.checkpoint import pickled, unpicklable, unpickled
+from clnlu_bench.running.course import Course, Standing
 from clnlu_bench.running.job import Job
-from clnlu_bench.running.loading import explain, strategy_class
+from clnlu_bench.running.loading import Imported, explain, imported
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.recording import make_record
 from clnlu_bench.running.saved_model import load_model, save_model
 from clnlu_bench.running.source_code import StrategySource
-from clnlu_bench.running.worker import begin, hardware_for, pickled
+from clnlu_bench.running.worker import begin, hardware_for
 from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.settings import EncoderSettings, RunSettings, Settings, Setup, TrainSettings
 from clnlu_bench.streams.stream import Kind
@@ -37,20 +34,22 @@ LEAST_GAIN = 3
 
 
 def examine(source: StrategySource) -> list[Finding]:
-    declared = strategy_class(source)
+    with imported(source) as loaded:
+        kinds = loaded.declared.works_with
     findings = []
     with tempfile.TemporaryDirectory() as folder:
-        for kind in declared.works_with:
+        for kind in kinds:
             if kind not in get_args(Kind):
                 return [Finding(kind, "runs", f"`works_with` must be a tuple drawn from {get_args(Kind)}.")]
-            findings += Trial(source, cast(Kind, kind), Path(folder)).findings()
+            with imported(source) as loaded:
+                findings += Trial(loaded, cast(Kind, kind), Path(folder)).findings()
     return findings
 
 
 class Trial:
-    def __init__(self, source: StrategySource, kind: Kind, folder: Path) -> None:
-        self.source, self.folder, self.stream = source, folder, tiny_stream(kind)
-        self.kind, self.declared = kind, strategy_class(source)
+    def __init__(self, loaded: Imported, kind: Kind, folder: Path) -> None:
+        self.loaded, self.folder, self.stream = loaded, folder, tiny_stream(kind)
+        self.source, self.kind, self.declared = loaded.source, kind, loaded.declared
         encoder = self._encoder()
         lr = TRANSFORMER_LR if Path(encoder.name).is_absolute() else WORD_ENCODER_LR
         base, later = (TrainSettings(epochs=each, batch_size=BATCH, lr=lr) for each in (BASE_EPOCHS, LATER_EPOCHS))
@@ -58,7 +57,7 @@ class Trial:
             id=CellId(board="check", scenario=kind, row="checked", seed=0, split="dev"),
             stream=self.stream,
             scenario_settings=Settings(),
-            strategy=source,
+            strategy=self.source,
             strategy_settings={},
             setup=Setup(kind=kind, seed=0, encoder=encoder, base_train=base, train=later, keep_model=True),
             run=RunSettings(precision="float32"),
@@ -79,29 +78,23 @@ class Trial:
             write_tiny_transformer(Path(name), words)
         return EncoderSettings(name=name, vectors="random", vector_size=32, hidden_size=32, dropout=0.1)
 
+    def _begin(self) -> Standing:
+        return begin(self.job, self.loaded, hardware_for(self.job), shared_stages=False)
+
     def _run(self, *, interrupted: bool = False) -> tuple[Course, Record]:
-        hardware = hardware_for(self.job)
-        course = Course(self.cell, begin(self.job, hardware, shared_stages=False))
+        course = Course(self.cell, self._begin(), self.loaded.outside)
         while not course.finished:
             course.advance()
             if interrupted:
-                course = Course(self.cell, torch.load(io.BytesIO(pickled(course.standing)), weights_only=False))
-        return course, make_record(self.cell, "check", course, course.standing.sheets[0], hardware)
-
-    def _outside(self) -> list[object]:
-        """What the strategy's module and classes hold, which neither checkpoints nor sizes reach."""
-        module = vars(sys.modules[self.declared.__module__])
-        classes = [each for each in module.values() if getattr(each, "__module__", None) == module["__name__"]]
-        spaces = [module, *(vars(each) for each in classes if isinstance(each, type))]
-        return [value for space in spaces for name, value in space.items() if not name.startswith("__")]
+                course = Course(self.cell, unpickled(pickled(course.standing)), course.outside)
+        return course, make_record(self.cell, "check", course, course.standing.sheets[0], hardware_for(self.job))
 
     def findings(self) -> list[Finding]:
-        self.outside_before = digest(self._outside())
         try:
             self.course, self.record = self._run()
         except FairnessError as error:
             return [Finding(self.kind, "keeps to the fairness rules", str(error))]
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             return [Finding(self.kind, "runs", explain(error, self.source))]
         checks: dict[str, Callable[[], str | None]] = {
             "learns": self._learns,
@@ -138,18 +131,20 @@ class Trial:
         )
 
     def _sized(self) -> str | None:
-        if digest(self._outside()) != self.outside_before:
+        if outside := self.loaded.outside.changed():
             return (
-                "A global or a class attribute changed during the run. It is neither counted nor checkpointed, "
-                "and leaks into other cells. Keep state on `self`, and create lists and dicts in `__init__`."
+                f"`{min(outside)}`, a global or a class attribute, changed during the run. No checkpoint or kept "
+                "model can hold it. Keep state on `self`, and create lists and dicts in `__init__`."
             )
         learner = self.course.learner
-        empty = len(pickled(begin(self.job, hardware_for(self.job), shared_stages=False).learner))
+        if unpicklable(learner):  # told under "resumes"
+            return None
+        empty = len(pickled(self._begin().learner))
         counted, held = footprint(learner).size_bytes, len(pickled(learner))
         if held > 2 * (counted + empty):
             return (
                 f"It holds {held / 1e6:.2f} MB, of which only {counted / 1e6:.2f} MB can be counted. Keep tensors "
-                "in attributes, not in closures, and `.clone()` a slice so that the whole tensor is let go."
+                "in attributes, and `.clone()` a slice so that the whole tensor is let go."
             )
         return None
 
@@ -166,13 +161,15 @@ class Trial:
         )
 
     def _resumes(self) -> str | None:
+        if obstacle := unpicklable(self.course.learner):
+            return f"{obstacle} cannot be pickled, so an interrupted cell starts over. Make it where it is used."
         if self._same(*self._run(interrupted=True)):
             return None
         return "A run that is restored from checkpoints ends differently. Keep all state in attributes of `self`."
 
     def _loads(self) -> str | None:
         path = self.folder / "model.safetensors"
-        save_model(path, self.cell, self.record, self.course.learner)
+        save_model(path, self.cell, self.record, self.course.learner, self.loaded)
         model = load_model(path, strategy=self.source.target)
         for piece, result in zip(self.course.slices, self.record.slices, strict=True):
             predicted = model.predict([utterance.text for utterance in piece.utterances], task=piece.name)

@@ -93,6 +93,10 @@ def run(
     typer.echo(result.tables)
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
     err.print(f"{total} cells: {counts}. Records and tables are in {result.folder}.", soft_wrap=True)
+    if result.stale:
+        names = ", ".join(f"{each.scenario} / {each.row} / seed {each.seed}" for each in result.stale)
+        err.print(f"Stale, since another version of the strategy made them: {names}.", soft_wrap=True)
+        err.print("Reports keep them apart until you run them again.")
     if left := total - len(result.records) - len(result.failures):
         err.print(f"The time limit left {left} cells. The same command goes on from here.")
     elif written and result.records:

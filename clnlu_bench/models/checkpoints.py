@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from clnlu_bench.errors import ClnluError
+from clnlu_bench.models.encoder import CHECKING
 from clnlu_bench.pretrained import locate
 
 transformers.logging.set_verbosity_error()
@@ -15,20 +16,25 @@ transformers.logging.disable_progress_bar()
 SAMPLE_WORDS = ["please", "book", "2", "flights", "to", "Oslo", ",", "tomorrow"]
 
 
-@cache
 def load_tokenizer(name: str) -> Any:
+    return _tokenizer(name, CHECKING.get())
+
+
+@cache
+def _tokenizer(name: str, checked: bool) -> Any:
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(locate(name).path, add_prefix_space=True)
     except (OSError, ValueError) as error:
         raise ClnluError(f"{name!r} has no tokenizer that can be loaded: {error}") from error
-    if not any(piece.isalnum() for piece in tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()):
+    if checked and not any(map(str.isalnum, tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys())):
         raise ClnluError(f"{name!r} has no tokenizer files. Save its tokenizer there with `save_pretrained`.")
     return tokenizer
 
 
-@cache
 def word_prefix(name: str) -> str:
     """What each word but the first needs before it, so that it is cut into the same pieces as in running text."""
+    if not CHECKING.get():
+        return ""
     tokenizer, (first, *later) = load_tokenizer(name), SAMPLE_WORDS
     running = tokenizer(" ".join(SAMPLE_WORDS))["input_ids"]
     for prefix in ("", " "):
@@ -37,18 +43,25 @@ def word_prefix(name: str) -> str:
     raise ClnluError(f"{name!r} cannot tag slots: its tokenizer cuts single words otherwise than running text.")
 
 
-@cache
 def load_network(name: str, layers: int | None = None) -> Any:
     """The model as published, without a pooler unless it has a trained one. Callers copy it before they change it."""
+    return _network(name, layers, CHECKING.get())
+
+
+@cache
+def _network(name: str, layers: int | None, checked: bool) -> Any:
     options: dict[str, Any] = {} if layers is None else {"num_hidden_layers": layers}
     try:
         with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # for any weight that the checkpoint lacks
             # With kernels, a model on a GPU would fetch code from the Hub and run it.
             network, loaded = transformers.AutoModel.from_pretrained(
                 locate(name).path, dtype=torch.float32, use_kernels=False, output_loading_info=True, **options
             )
     except (OSError, ValueError, RuntimeError) as error:
         raise ClnluError(f"{name!r} is not a Hugging Face encoder: {error}") from error
+    if not checked:
+        return network
     if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith("pooler.")):
         raise ClnluError(
             f"{name!r} lacks {len(missing)} of the {len(network.state_dict())} weights of a {type(network).__name__}"

@@ -1,6 +1,8 @@
 """What every encoder is: a tokenizer, and a network from token ids to features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pkgutil import resolve_name
 from typing import Self
 
@@ -13,6 +15,18 @@ from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.examples import inference_batches, lengths, padded, sent
 from clnlu_bench.models.numerics import mixed_precision
 from clnlu_bench.settings import EncoderSettings
+
+CHECKING = ContextVar("checking", default=True)
+
+
+@contextmanager
+def checks(wanted: bool) -> Iterator[None]:
+    """Whether pretrained checkpoints are checked. A kept model brings its own weights, and opens as it was trained."""
+    token = CHECKING.set(wanted)
+    try:
+        yield
+    finally:
+        CHECKING.reset(token)
 
 
 class Fixed:

@@ -1,6 +1,7 @@
 """Records on disk. A run's folder and a published board have the same layout."""
 
 import json
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -81,6 +82,11 @@ class RecordFolder:
             if (record := _readable(path)) and record.key == key:
                 return record
         return None
+
+    def of_row(self, cell: CellId, but: Container[Path]) -> list[Record]:
+        """The intact records of a cell's row and split, in all scenarios and seeds."""
+        paths = (self.root / "records" / file_name(cell.board)).glob(f"*/{file_name(cell.row)}/*-{cell.split}-*.json")
+        return list(filter(None, (_readable(path) for path in sorted(paths) if path not in but)))
 
     def is_current(self, record: Record) -> bool:
         return not self._superseded(record.key).exists()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from clnlu_bench.errors import FairnessError
-from clnlu_bench.models.examples import Examples, row_keys
+from clnlu_bench.models.examples import Examples
 from clnlu_bench.records.schema import SliceResult, Step
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.scorer import Scored, Scorer
@@ -14,7 +14,9 @@ from clnlu_bench.settings import Settings
 from clnlu_bench.streams.stream import Slice
 from clnlu_bench.training.labels import Labels, inputs_of
 from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.outside import Outside
 from clnlu_bench.training.state import Footprint, digest, footprint
+from clnlu_bench.training.utterance_keys import Met
 
 # A stream of more steps than this has all its slices scored only at a few spaced steps.
 SHORT_STREAM, SPACED_SCORINGS = 20, 5
@@ -37,7 +39,7 @@ class Standing:
     learner: Learner
     labels: Labels
     sheets: list[Sheet]
-    met: set[bytes] = field(default_factory=set)
+    met: Met = field(default_factory=Met)
     seconds: list[float] = field(default_factory=list)
     epochs: list[int] = field(default_factory=list)
 
@@ -45,7 +47,8 @@ class Standing:
 class Course:
     """A lesson is one call of `Learner.learn`. It is a whole step, unless base tasks are learned apart."""
 
-    def __init__(self, cell: Cell, standing: Standing) -> None:
+    def __init__(self, cell: Cell, standing: Standing, outside: Outside | None = None) -> None:
+        self.outside = outside or Outside()
         self.stream, self.standing, self.learner = cell.stream, standing, standing.learner
         self.experiences = self.stream.ordered(cell.id.seed)
         self.slices = self.stream.slices(cell.id.seed, cell.id.split)
@@ -86,19 +89,24 @@ class Course:
             )
             for split in ("train", "dev")
         )
-        standing.met.update(row_keys(train.x), row_keys(dev.x))
+        for split, examples in (("train", train), ("dev", dev)):
+            texts = (each.text for i in lesson for each in getattr(self.experiences[i], split))
+            standing.met.add(examples.x, texts, standing.labels.names)
         started = learner.stages.seconds()
         learner.learn(train, dev, standing.labels.names)
         standing.seconds.append(learner.stages.seconds() - started)
         standing.epochs.append(learner.epochs)
 
+    def _state(self) -> object:
+        return self.learner, list(self.outside.changed().values())
+
     def _score(self, pieces: list[Slice], check: bool) -> None:
         learner = self.learner
-        before = digest(learner) if check else None
+        before = digest(self._state()) if check else None
         for sheet in self.standing.sheets:
             learner.strategy.settings = sheet.settings
             sheet.latest |= self.scorer.score(learner, pieces)
-        if check and digest(learner) != before:
+        if check and digest(self._state()) != before:
             raise FairnessError(
                 "Predicting changed the strategy or its model, but scoring must change nothing (rule 3). "
                 "Do that work in `fit` or `after_training_exp`, where it is also timed."
@@ -133,7 +141,7 @@ class Course:
         standing.seconds, standing.epochs = [], []
 
     def _footprint(self) -> Footprint:
-        kept = footprint(self.learner, self.standing.met)
+        kept = footprint(self._state(), self.standing.met)
         if kept.stored_examples and self.learner.strategy.category == "rehearsal-free":
             raise FairnessError(
                 f"The strategy keeps {kept.stored_examples} utterances but is declared rehearsal-free (rule 5). "

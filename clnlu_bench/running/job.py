@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from clnlu_bench.records.schema import Category, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Cell
+from clnlu_bench.running.source_code import engine_code
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Job:
     base: str | None
     folder: RecordFolder
     share: Share
+    engine: str = field(default_factory=engine_code)
+
+    @property
+    def is_foreign(self) -> bool:
+        return not self.cells[0].strategy.is_built_in
 
     def __str__(self) -> str:
         cell = self.cells[0].id
@@ -59,7 +65,10 @@ def finished(cell: Cell, key: str, folder: RecordFolder) -> Record | None:
 
 
 def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, share: Share) -> list[Job]:
-    """Join the cells that train alike. Those likely to take longest come first, so that none ends alone."""
+    """Join the cells that train alike. Those likely to take longest come first, so that none ends alone.
+
+    Before them all come strategies that are not built in, since they need a worker that has trained nothing.
+    """
     sharing = Counter(declared.base for _, declared in pending if declared.base)
 
     def brevity(pair: tuple[Cell, Declaration]) -> tuple[bool, bool, int]:
@@ -74,4 +83,4 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
         cells, (first, declared) = [cell for cell, _ in members], members[0]
         base = declared.base and repr([first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base])
         jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share))
-    return jobs
+    return sorted(jobs, key=lambda job: not job.is_foreign)

@@ -1,23 +1,22 @@
 """Imports a strategy, and checks it against a cell before anything trains."""
 
-import sys
 import traceback
-import types
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-import xxhash
 from avalanche.core import BasePlugin
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.running.job import Declaration
+from clnlu_bench.running.own_code import OwnCode
 from clnlu_bench.running.plan import Cell
-from clnlu_bench.running.source_code import StrategySource, parse
+from clnlu_bench.running.source_code import StrategySource
 from clnlu_bench.settings import ENGINE_KEYS, PredictionOnly
+from clnlu_bench.streams.splits import grouped
+from clnlu_bench.training.outside import Outside
 from clnlu_bench.training.stock_plugin import StockPlugin
 from clnlu_bench.training.strategy import Strategy
 
@@ -32,31 +31,41 @@ def explain(error: BaseException, source: StrategySource) -> str:
     """One line for an error, with the last place in the strategy's own file that it passed through."""
     if isinstance(error, ClnluError):
         return str(error)
-    frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename == source.target]
-    place = f" ({source.name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {error}{place}"
+    own = [each for each in traceback.extract_tb(error.__traceback__) if Path(each.filename) in source.files]
+    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+    what = f"It called sys.exit({error})" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+    return what + place
 
 
-def _import_file(path: Path) -> types.ModuleType:
-    """Run from source: cached bytecode misses an edit that is made within a second of the last."""
-    module = types.ModuleType(f"clnlu_plugin_{xxhash.xxh32_hexdigest(bytes(path))}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    sys.path.append(str(path.parent))
-    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        exec(compile(parse(path), path, "exec"), vars(module))
-    finally:
-        sys.dont_write_bytecode = usual
-    return module
+class Imported:
+    """A strategy as one fresh import made it. Use it while its `code` is active."""
+
+    def __init__(self, code: OwnCode) -> None:
+        self.code, self.source = code, code.source
+        try:
+            found = code.load()
+        except (Exception, SystemExit) as error:
+            raise ClnluError(f"Cannot load the strategy {self.source.name}: {explain(error, self.source)}") from error
+        self.declared = _strategy_class(found, self.source)
+        self.outside = Outside(code.loaded)
+
+    def make(self, values: Mapping[str, Any]) -> Strategy:
+        chosen = self.declared
+        if chosen is StockPlugin:
+            return StockPlugin(StockPlugin.Settings(plugin=self.source.target, arguments=dict(values)))
+        for key in values.keys() - chosen.Settings.model_fields.keys():
+            raise unknown("setting", key, [*chosen.Settings.model_fields, *ENGINE_KEYS])
+        return chosen(chosen.Settings.parse(values))
 
 
-@cache
-def _strategy_class(source: StrategySource, code: str) -> type[Strategy]:
-    try:
-        found = _import_file(Path(source.target)) if source.target.endswith(".py") else resolve_name(source.target)
-    except Exception as error:
-        raise ClnluError(f"Cannot load the strategy {source.name}: {explain(error, source)}") from error
+@contextmanager
+def imported(source: StrategySource) -> Iterator[Imported]:
+    code = OwnCode(source)
+    with code.active():
+        yield Imported(code)
+
+
+def _strategy_class(found: Any, source: StrategySource) -> type[Strategy]:
     if isinstance(found, type) and issubclass(found, BasePlugin):
         return found if issubclass(found, Strategy) else StockPlugin
     classes = [each for each in getattr(found, "__dict__", {}).values() if isinstance(each, type)]
@@ -67,29 +76,21 @@ def _strategy_class(source: StrategySource, code: str) -> type[Strategy]:
     return leaves.pop()
 
 
-def strategy_class(source: StrategySource) -> type[Strategy]:
-    return _strategy_class(source, source.code)
-
-
-def make_strategy(source: StrategySource, values: Mapping[str, Any]) -> Strategy:
-    chosen = strategy_class(source)
-    if chosen is StockPlugin:
-        return StockPlugin(StockPlugin.Settings(plugin=source.target, arguments=dict(values)))
-    for key in values.keys() - chosen.Settings.model_fields.keys():
-        raise unknown("setting", key, [*chosen.Settings.model_fields, *ENGINE_KEYS])
-    return chosen(chosen.Settings.parse(values))
-
-
 def declare(cells: Sequence[Cell]) -> list[Declaration]:
-    return [_declare(cell) for cell in cells]
+    declarations: dict[int, Declaration] = {}
+    for source, members in grouped(cells, lambda cell: cell.strategy).items():
+        with imported(source) as loaded:
+            declarations |= {id(cell): _declare(cell, loaded) for cell in members}
+        loaded.code.note_unkeyed()
+    return [declarations[id(cell)] for cell in cells]
 
 
-def _declare(cell: Cell) -> Declaration:
+def _declare(cell: Cell, loaded: Imported) -> Declaration:
     row, setup = f"Row {cell.id.row!r}", cell.setup
     try:
-        strategy = make_strategy(cell.strategy, cell.strategy_settings)
+        strategy = loaded.make(cell.strategy_settings)
         strategy.plugins()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         shared = [key for key in cell.strategy_settings if key in cell.overrides]
         hint = f" To set it for one row only, write --set ROW:{shared[0]}=VALUE." if shared else ""
         raise ClnluError(f"{row}: {explain(error, cell.strategy)}{hint}") from error

@@ -11,7 +11,7 @@ from clnlu_bench import pretrained, registry
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.records.schema import PROTOCOL_VERSION, CellId
 from clnlu_bench.running.board import SECTIONS, Board, Row, unswept
-from clnlu_bench.running.source_code import StrategySource, code_of, engine_code
+from clnlu_bench.running.source_code import StrategySource, encoder_code, engine_code
 from clnlu_bench.settings import ENGINE_KEYS, EncoderSettings, RunSettings, Settings, Setup, TrainSettings
 from clnlu_bench.streams.stream import Split, Stream
 
@@ -51,7 +51,7 @@ class Cell:
         encoder = self.setup.encoder
         if source := pretrained.source_of(encoder):
             return found.revision if (found := pretrained.on_disk(source)) else ""
-        return pretrained.RANDOM_VECTORS if encoder.reads_words else code_of(registry.encoders()[encoder.name])
+        return pretrained.RANDOM_VECTORS if encoder.reads_words else encoder_code(encoder.name)
 
     def key(self, *, training_only: Mapping[str, Any] | None = None) -> str:
         """A digest of the data, settings and code. Cells that can share a training have the same key

@@ -1,25 +1,22 @@
 """Worker processes on this machine. Each has an executor of its own, so that one's death spares the rest."""
 
-import gc
 import math
 import os
-import signal
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from pkgutil import resolve_name
 from typing import Any, Self
 
 import loky
 
 from clnlu_bench.errors import ClnluError
+from clnlu_bench.running.isolation import RUN_JOB, call, call_in_copy, death, start_worker
 from clnlu_bench.running.job import Job
 from clnlu_bench.running.machine import Gpu, Share
 
-RUN_JOB = "clnlu_bench.running.worker:run_job"
 POLL_SECONDS = 0.1
+CAN_FORK = sys.platform == "linux"
 
 
 def worker_environment(share: Share) -> dict[str, str]:
@@ -37,54 +34,28 @@ def worker_environment(share: Share) -> dict[str, str]:
     }
 
 
-def call(function: str, *arguments: Any) -> Any:
-    """Call by name, so that only the worker imports torch."""
-    if "torch" not in sys.modules:
-        load_libraries()
-    return resolve_name(function)(*arguments)
-
-
-def load_libraries() -> None:
-    """Imports make a million objects that live for good, so the garbage collector is kept off them."""
-    gc.disable()
-    resolve_name(RUN_JOB)
-    gc.freeze()
-    gc.enable()
-
-
-def _start_worker(parent: int) -> None:
-    def leave_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=leave_with_parent, daemon=True).start()
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a strategy's prints must not mix with the results
-
-
-def _death(error: BrokenExecutor) -> str:
-    if "SIGKILL" in str(error):
-        return "The worker was killed (SIGKILL), most likely for lack of memory. Run again with fewer --jobs."
-    codes = [line for line in str(error).splitlines() if "exit codes" in line]
-    return f"The worker crashed. {' '.join(codes) or error}"
-
-
 class Worker:
     """One process, started on first use and again after it dies."""
 
     def __init__(self, environment: dict[str, str]) -> None:
         self.environment = environment
         self.executor: Any = None
+        self.can_fork = CAN_FORK and not environment["CUDA_VISIBLE_DEVICES"]  # a fork cannot use CUDA
+        self.has_trained = self.is_spoilt = False
 
-    def submit(self, function: str, *arguments: Any) -> Future[Any]:
+    def submit(self, function: str, *arguments: Any, apart: bool = False) -> Future[Any]:
+        """A call `apart` has a process to itself, so whatever it does to Python's or torch's state ends with it."""
+        if self.is_spoilt or (apart and self.has_trained):
+            self.stop()
         if self.executor is None:
             self.executor = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=self.environment
+                1, initializer=start_worker, initargs=(os.getpid(),), env=self.environment
             )
+        self.has_trained |= function == RUN_JOB and not apart
+        self.is_spoilt = apart and not self.can_fork
         future: Future[Any] = Future()
         try:
-            future = self.executor.submit(call, function, *arguments)
+            future = self.executor.submit(call_in_copy if apart and self.can_fork else call, function, *arguments)
         except BrokenExecutor as error:  # it died while it was idle
             future.set_exception(error)
         return future
@@ -94,12 +65,13 @@ class Worker:
             return future.result()
         except BrokenExecutor as error:
             self.stop()
-            raise ClnluError(_death(error)) from error
+            codes = [line for line in str(error).splitlines() if "exit codes" in line]
+            raise ClnluError(death(" ".join(codes) or str(error))) from error
 
     def stop(self) -> None:
         if self.executor is not None:
             self.executor.shutdown(kill_workers=True)
-            self.executor = None
+        self.executor, self.has_trained, self.is_spoilt = None, False, False
 
 
 class OutOfTime(Exception):
@@ -129,10 +101,10 @@ class Pool:
     def warm_up(self, count: int) -> None:
         """Have workers import their libraries, which takes seconds, before they are needed."""
         for worker in self.workers[:count]:
-            worker.submit("clnlu_bench.running.pool:load_libraries")
+            worker.submit("clnlu_bench.running.isolation:load_libraries")
 
-    def ask(self, function: str, *arguments: Any) -> Any:
-        future = self.workers[0].submit(function, *arguments)
+    def ask(self, function: str, *arguments: Any, apart: bool = False) -> Any:
+        future = self.workers[0].submit(function, *arguments, apart=apart)
         while wait([future], POLL_SECONDS).not_done:
             self.check_time()
         return self.workers[0].result(future)
@@ -149,7 +121,7 @@ class Pool:
                 # A job whose base model another worker is training would only wait for it.
                 turn = next((i for i, job in enumerate(waiting) if job.base not in under_way), 0)
                 job, worker = waiting.pop(turn), idle.pop()
-                running[worker.submit(RUN_JOB, job)] = job, worker
+                running[worker.submit(RUN_JOB, job, apart=job.is_foreign)] = job, worker
             tick([job for job, _ in running.values()])
             for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 job, worker = running.pop(future)
@@ -159,4 +131,5 @@ class Pool:
                     problem = worker.result(future)
                 except ClnluError as error:
                     problem = str(error)
+                worker.is_spoilt |= bool(problem) and job.cells[0].device == "cuda"  # CUDA's errors stick
                 yield job, problem

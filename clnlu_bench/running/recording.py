@@ -4,7 +4,7 @@ import platform
 from pathlib import Path
 
 from clnlu_bench.models.encoder import Fixed
-from clnlu_bench.records.schema import PROTOCOL_VERSION, EncoderInfo, Hardware, Record
+from clnlu_bench.records.schema import PROTOCOL_VERSION, STRATEGY_CODE, EncoderInfo, Hardware, Record
 from clnlu_bench.running.course import Course, Sheet
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.source_code import versions
@@ -44,7 +44,7 @@ def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Ha
             fixed_mb=sum(each.megabytes for each in fixed),
         ),
         hardware=hardware,
-        versions=versions() | {"python": platform.python_version()},
+        versions=versions() | {"python": platform.python_version(), STRATEGY_CODE: cell.strategy.code},
         labels=list(learner.labels),
         steps=sheet.steps,
         slices=course.slice_results(sheet),

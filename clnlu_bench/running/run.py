@@ -8,35 +8,41 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench import pretrained, registry
+from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import machine
 from clnlu_bench.running.board import Board, flatten, unswept
-from clnlu_bench.running.job import Job, finished, group
+from clnlu_bench.running.execution import DECLARE, Execution, Outgrown
+from clnlu_bench.running.job import finished
 from clnlu_bench.running.plan import Cell, Choices, plan
 from clnlu_bench.streams.stream import Split
 
-DECLARE = "clnlu_bench.running.loading:declare"
+# How often a run is planned anew because a strategy turned out to import further files.
+MOST_REPLANS = 4
 
 
 @dataclass(frozen=True)
 class RunResult:
-    """`cells` pairs each planned cell with whether it was already done. `tables` is Markdown."""
+    """`cells` pairs each planned cell with whether it was already done. `tables` is Markdown.
+
+    `stale` are the folder's other records of these rows that another version of their strategy made.
+    """
 
     folder: Path
     cells: Sequence[tuple[Cell, bool]]
     records: Sequence[Record] = ()
     failures: Sequence[Failure] = ()
     tables: str = ""
+    stale: Sequence[Record] = ()
 
 
 def load_boards(board: str | Path | Board) -> list[Board]:
     if isinstance(board, Board):
         return [board]
-    return [Board.load(name) for name in _suite(board) or [board]]
+    return [Board.load(name) for name in _suite(board)] or [Board.load(board)]
 
 
 def _suite(board: str | Path | Board) -> list[str]:
@@ -78,23 +84,35 @@ def run(
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
     choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model)
-    cells = _plan_all(boards, choices) if len(boards) > 1 else plan(boards[0], choices)
-    if not cells:
-        raise ClnluError("No board has such scenarios and rows.")
-    earlier = [finished(cell, cell.key(), folder) for cell in cells]
-    result = RunResult(folder.root, [(cell, done is not None) for cell, done in zip(cells, earlier, strict=True)])
-    pending = [cell for cell, done in result.cells if not done]
-    if dry_run:
-        _check_strategy_settings(pending)
-        return result
-    for record in filter(None, earlier):
-        if not folder.is_current(record):
-            folder.save(record)
-    deadline = started + time_limit - _closing_seconds(len(cells)) if time_limit else math.inf
-    failures = _execute(pending, len(cells), folder, jobs, executor, quiet, deadline) if pending else []
+    for replans_left in range(MOST_REPLANS, -1, -1):
+        cells = _plan_all(boards, choices) if len(boards) > 1 else plan(boards[0], choices)
+        if not cells:
+            raise ClnluError("No board has such scenarios and rows.")
+        earlier = [finished(cell, cell.key(), folder) for cell in cells]
+        result = RunResult(folder.root, [(cell, done is not None) for cell, done in zip(cells, earlier, strict=True)])
+        pending = [cell for cell, done in result.cells if not done]
+        if dry_run:
+            _check_strategy_settings(pending)
+            return result
+        for record in filter(None, earlier):
+            if not folder.is_current(record):
+                folder.save(record)
+        deadline = started + time_limit - _closing_seconds(len(cells)) if time_limit else math.inf
+        execution = Execution(folder, jobs, executor, quiet, deadline, may_replan=replans_left > 0)
+        with suppress(Outgrown):
+            failures = execution.run(pending, len(cells)) if pending else []
+            break
     now = (done or finished(cell, cell.key(), folder) for cell, done in zip(cells, earlier, strict=True))
     records = list(filter(None, now))
-    return replace(result, records=records, failures=failures, tables=_save_tables(folder, records, failures))
+    tables = _save_tables(folder, records, failures)
+    return replace(result, records=records, failures=failures, tables=tables, stale=_stale(records, folder))
+
+
+def _stale(records: Sequence[Record], folder: RecordFolder) -> list[Record]:
+    """The records at hand are not read again."""
+    known = {folder.path("records", each, each.hardware.device) for each in records}
+    rows = {(each.board, each.row, each.split): each for each in records}.values()
+    return [other for each in rows for other in folder.of_row(each, known) if other.strategy_code != each.strategy_code]
 
 
 def _plan_all(boards: Sequence[Board], choices: Choices) -> list[Cell]:
@@ -127,47 +145,6 @@ def _check_strategy_settings(cells: Sequence[Cell]) -> None:
 def _closing_seconds(cells: int) -> float:
     """Enough to stop the workers, read the records and make the tables."""
     return 4 + cells / 100
-
-
-def _execute(
-    pending: Sequence[Cell],
-    planned: int,
-    folder: RecordFolder,
-    jobs: int | None,
-    executor: str,
-    quiet: bool,
-    deadline: float,
-) -> list[Failure]:
-    from clnlu_bench.running.pool import OutOfTime, Pool
-    from clnlu_bench.running.progress import RunProgress
-    from clnlu_bench.running.slurm import Cluster
-
-    for source in {pretrained.source_of(cell.setup.encoder) for cell in pending}:
-        if source:
-            pretrained.locate(source)
-    device = pending[0].device
-    cluster = Cluster(folder, device, jobs) if executor == "slurm" else None
-    cards = machine.gpus() if device == "cuda" and not cluster else []
-    share = cluster.share if cluster else machine.divide(planned, jobs, cards)
-    failures = []
-    with suppress(OutOfTime), Pool(share, cards, deadline) as pool:
-        pool.warm_up(len(pending))
-        work = group(list(zip(pending, pool.ask(DECLARE, pending), strict=True)), folder, share)
-        if deadline < math.inf:
-            work.sort(key=lambda job: job.cells[0].id.seed)
-        with RunProgress(work, quiet) as progress:
-
-            def tick(running: Sequence[Job]) -> None:
-                pool.check_time()
-                progress.tick(running)
-
-            for job, problem in (cluster or pool).run(work, tick):
-                progress.end(job, problem)
-                for cell in job.cells if problem else ():
-                    failures.append(Failure(**cell.id.model_dump(), device=device, error=problem or ""))
-                    with suppress(ClnluError):  # the cause may be a full disk, and has been shown
-                        folder.save_failure(failures[-1])
-    return failures
 
 
 def _save_tables(folder: RecordFolder, records: Sequence[Record], failures: Sequence[Failure]) -> str:

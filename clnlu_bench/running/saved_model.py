@@ -13,11 +13,13 @@ from clnlu_bench import pretrained, registry
 from clnlu_bench.data.tokens import tokenize
 from clnlu_bench.errors import ClnluError, first_problem, unknown
 from clnlu_bench.files import atomic_file
+from clnlu_bench.models.encoder import checks
 from clnlu_bench.models.growing import load_grown
 from clnlu_bench.models.numerics import precision
 from clnlu_bench.records.schema import Record
 from clnlu_bench.running import machine
-from clnlu_bench.running.loading import make_strategy
+from clnlu_bench.running.loading import Imported, imported
+from clnlu_bench.running.own_code import OwnCode
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.source_code import StrategySource
 from clnlu_bench.settings import Setup
@@ -30,7 +32,10 @@ METADATA_KEY = "clnlu-bench"
 
 
 class Manifest(BaseModel):
-    """`split_on_spaces` says that the training data's words were split so, and not by `tokenize`."""
+    """`split_on_spaces` says that the training data's words were split so, and not by `tokenize`.
+
+    Without `encoder_checked`, the model was trained on its checkpoint and tokenizer as they came, and needs them so.
+    """
 
     format_version: Literal[1] = 1
     strategy: str
@@ -41,9 +46,10 @@ class Manifest(BaseModel):
     labels: list[str]
     tasks: list[str]
     split_on_spaces: bool
+    encoder_checked: bool = False
 
 
-def save_model(path: Path, cell: Cell, record: Record, learner: Learner) -> None:
+def save_model(path: Path, cell: Cell, record: Record, learner: Learner, loaded: Imported) -> None:
     encoder = cell.setup.encoder
     source = pretrained.source_of(encoder)
     if source and "@" not in source and not Path(source).exists():
@@ -54,13 +60,14 @@ def save_model(path: Path, cell: Cell, record: Record, learner: Learner) -> None
     stock = isinstance(learner.strategy, StockPlugin)  # its plugin has no part in prediction
     manifest = Manifest(
         strategy="finetune" if stock else cell.strategy.name,
-        strategy_settings={} if stock else make_strategy(cell.strategy, cell.strategy_settings).settings.public(),
+        strategy_settings={} if stock else loaded.make(cell.strategy_settings).settings.public(),
         setup=cell.setup.model_copy(update={"encoder": encoder}),
         precision=record.hardware.precision,
         lessons=learner.steps_done,
         labels=record.labels,
         tasks=record.order if record.kind == "tasks" else [],
         split_on_spaces=by_spaces > by_rule,
+        encoder_checked=True,
     )
     tensors = {name: tensor.contiguous().clone() for name, tensor in learner.model.state_dict().items()}
     with atomic_file(path) as file:
@@ -70,9 +77,9 @@ def save_model(path: Path, cell: Cell, record: Record, learner: Learner) -> None
 class SavedModel:
     """A model that `--keep-model` kept."""
 
-    def __init__(self, manifest: Manifest, learner: Learner) -> None:
+    def __init__(self, manifest: Manifest, learner: Learner, code: OwnCode) -> None:
         self.labels, self.tasks = manifest.labels, manifest.tasks
-        self._manifest, self._learner = manifest, learner
+        self._manifest, self._learner, self._code = manifest, learner, code
 
     def words(self, text: str) -> list[str]:
         """The words of a text, as a tagger tags them."""
@@ -87,10 +94,11 @@ class SavedModel:
         learner, encoder = self._learner, self._learner.model.encoder
         if encoder.per_word:
             texts = [self.words(text) if isinstance(text, str) else text for text in texts]
-        x = encoder.tokenize(texts).to(learner.device)
+        with checks(self._manifest.encoder_checked):
+            x = encoder.tokenize(texts).to(learner.device)
         t = torch.full_like(x[:, 0], self.tasks.index(task) if task and self.tasks else 0)
         native = learner.device.type == "cuda" or machine.processor()[1]
-        with precision(self._manifest.precision if native else "float32"):
+        with self._code.active(), precision(self._manifest.precision if native else "float32"):
             ids = predict_all(partial(learner.strategy.predict, learner.model), x, t)
         names = [[self.labels[label] for label in labels] for labels in ids]
         return names if encoder.per_word else [name for (name,) in names]
@@ -114,13 +122,13 @@ def load_model(path: str | Path, *, strategy: str | None = None, device: str = "
     if strategy is None and manifest.strategy not in registry.strategies():
         raise ClnluError(f"This model was trained by {manifest.strategy}: pass that as `strategy=`.")
     source = StrategySource.find(strategy or manifest.strategy, Path())
-    with torch.random.fork_rng(devices=[]):
+    with imported(source) as loaded, checks(manifest.encoder_checked), torch.random.fork_rng(devices=[]):
         stages = Stages(None, torch.device(device))
-        made = make_strategy(source, manifest.strategy_settings)
+        made = loaded.make(manifest.strategy_settings)
         learner = Learner(strategy=made, setup=manifest.setup, stages=stages)
         for learner.steps_done in range(1, manifest.lessons):
             made.expand(learner)
             learner.model.to(device)
-    load_grown(learner.model, safetensors.torch.load_file(files[0]))
-    learner.model.to(device).eval()
-    return SavedModel(manifest, learner)
+        load_grown(learner.model, safetensors.torch.load_file(files[0]))
+        learner.model.to(device).eval()
+    return SavedModel(manifest, learner, loaded.code)

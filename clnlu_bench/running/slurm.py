@@ -3,6 +3,8 @@
 import os
 import shlex
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -10,9 +12,10 @@ from typing import Any
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running.isolation import RUN_JOB, call
 from clnlu_bench.running.job import Job
 from clnlu_bench.running.machine import Share
-from clnlu_bench.running.pool import RUN_JOB, call, worker_environment
+from clnlu_bench.running.pool import worker_environment
 
 POLL_SECONDS, SQUEUE_SECONDS = 1, 10
 SQUEUE = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
@@ -26,14 +29,19 @@ DEFAULT_JOBS, MOST_REQUEUES = 64, 20
 class Task:
     """What a node runs. submitit requeues it after a pre-emption, and the job's checkpoint does the rest."""
 
+    is_requeued = False
+
     def __call__(self, job: Job) -> str | None:
         problem: str | None = call(RUN_JOB, job)
+        if self.is_requeued:  # the exit that the job took for a failure was submitit's
+            sys.exit(-1)
         return problem
 
     def checkpoint(self, job: Job) -> Any:
         from submitit.helpers import DelayedSubmission
 
-        return DelayedSubmission(self, job)
+        self.is_requeued = True
+        return DelayedSubmission(Task(), job)
 
 
 class Queue:
@@ -61,8 +69,10 @@ class Cluster:
             import submitit
         except ImportError as error:
             raise ClnluError('--executor slurm needs submitit: install the extra, pip install ".[slurm]".') from error
+        # submitit unpickles the results that it finds, so it gets a folder that nobody else has written in.
+        (work := folder.root / ".work" / "slurm").mkdir(parents=True, exist_ok=True)
         try:
-            self.executor = submitit.SlurmExecutor(folder.root / ".work" / "slurm", max_num_timeout=MOST_REQUEUES)
+            self.executor = submitit.SlurmExecutor(tempfile.mkdtemp(dir=work), max_num_timeout=MOST_REQUEUES)
         except RuntimeError as error:
             raise ClnluError("--executor slurm needs Slurm's commands, but `srun` is not on the PATH.") from error
         # A cell has its allocation to itself, however many others the cluster runs.

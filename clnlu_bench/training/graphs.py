@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from clnlu_bench.models.examples import IGNORE, Examples
-from clnlu_bench.training.stages import is_stock
+from clnlu_bench.training.author import is_stock
 
 # A graph has one shape, so batches are padded up to multiples of this.
 MULTIPLE = 8

@@ -117,11 +117,15 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
     def _is_usual(self) -> bool:
         return isinstance(self.dataloader, Batches) and self._criterion is cross_entropy
 
+    @property
+    def _has_recipe(self) -> bool:
+        return bool(self.stages.context) and not self.stages.author.has_altered(self.model, self, self.dataloader)
+
     def _recipe(self) -> object:
         """All that shapes the epochs, if no plugin takes part."""
         settings = self.settings.model_dump(), self.train_epochs, self.setup.encoder.model_dump(), self.setup.seed
         data = self.dataloader.examples, self.dataloader.size, self.dev_data, self.labels
-        return [settings, data, self.stages.identity(self.model)]
+        return [settings, data, self.stages.author.identity(self.model)]
 
     def _train_base(self) -> None:
         def compute() -> dict[str, Tensor]:
@@ -130,7 +134,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
             self.plugins = plugins
             return {**self.model.state_dict(), EPOCHS: torch.tensor(self.epochs)}
 
-        state = self.stages.shared(self._recipe(), compute)
+        state = self.stages.shared(self._recipe(), compute) if self._has_recipe else compute()
         self._skip_epochs(int(state.pop(EPOCHS)))
         load_grown(self.model, state)
 
@@ -157,7 +161,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
     def _midway(self, groups: Groups, parts: list[Stateful]) -> Midway | None:
         """Later steps are one experience each, and what a plugin does within the epochs cannot be restored."""
         first = self.steps_done == self.epochs == 0
-        if not (first and self._is_usual and self.stages.context) or self._hooks():
+        if not (first and self._is_usual and self._has_recipe) or self._hooks():
             return None
         return Midway(self.stages.path([self._recipe(), groups]), self.stages, [self.model, *parts])
 

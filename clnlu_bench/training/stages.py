@@ -8,27 +8,23 @@ from time import perf_counter
 import safetensors.torch
 import torch
 from filelock import FileLock
-from torch import Tensor, nn
+from torch import Tensor
 
 from clnlu_bench import cache
 from clnlu_bench.models.encoder import Encoder, Fixed, Remembered
+from clnlu_bench.training.author import Author
 from clnlu_bench.training.state import digest
 
 SECONDS = "(seconds)"
 # Fewer utterances than this are encoded in about the time that a cache entry takes to write.
 WORTH_SHARING = 256
-ENGINE_MODULES = ("clnlu_bench.models.", "torch.", "transformers.")
-
-
-def is_stock(layer: nn.Module) -> bool:
-    return type(layer).__module__.startswith(ENGINE_MODULES)
 
 
 class Stages(Fixed):
     """`context` names what shapes every stage: the engine's code, the encoder's source and the hardware."""
 
-    def __init__(self, context: str | None, device: torch.device, strategy_code: str = "") -> None:
-        self.context, self.device, self.strategy_code = context, device, strategy_code
+    def __init__(self, context: str | None, device: torch.device, author: Author | None = None) -> None:
+        self.context, self.device, self.author = context, device, author or Author()
         self._charged = 0.0
 
     def seconds(self) -> float:
@@ -42,11 +38,6 @@ class Stages(Fixed):
 
     def path(self, inputs: object) -> Path:
         return cache.stage_folder() / f"{digest([self.context, inputs])}.stage"
-
-    def identity(self, network: nn.Module) -> object:
-        """What a network computes: its values, its layers and, if it has layers of its own, their code."""
-        layers = [f"{type(module).__module__}.{type(module).__qualname__}" for module in network.modules()]
-        return network, layers, "" if all(map(is_stock, network.modules())) else self.strategy_code
 
     def shared(self, inputs: object, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         if self.context is None:
@@ -71,9 +62,9 @@ class Stages(Fixed):
 
     def features(self, encoder: Encoder, x: Tensor) -> Remembered:
         """What a frozen encoder gives for `x`."""
-        if len(x) < WORTH_SHARING:
+        if len(x) < WORTH_SHARING or self.author.has_altered(encoder):
             return Remembered(x, encoder.all_features(x), encoder.per_word)
-        inputs = encoder.settings.model_dump(), self.identity(encoder), x
+        inputs = encoder.settings.model_dump(), self.author.identity(encoder), x
         features = self.shared(inputs, lambda: {"features": encoder.all_features(x)})["features"]
         return Remembered(x, features.to(x.device), encoder.per_word)
 

@@ -1,25 +1,30 @@
 """Looks through everything that an object holds, to size it or to tell whether it has changed."""
 
+import logging
 import types
 from collections import deque
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 import xxhash
 from avalanche.benchmarks.utils import AvalancheDataset
-from pydantic import BaseModel
 from torch import Tensor, nn
 
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.models.encoder import Fixed
-from clnlu_bench.models.examples import row_keys
+from clnlu_bench.settings import Settings
+from clnlu_bench.training.utterance_keys import Met
 
 SCALARS = (bool, int, float, str, bytes)
-NOT_STATE = (type, types.ModuleType, types.FunctionType, BaseModel, Fixed, type(None))
-MODULE_PLUMBING = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules"}
+VALUES = (*SCALARS, Tensor, np.ndarray, np.generic, AvalancheDataset, Utterance)
+NOT_STATE = (type, types.ModuleType, logging.Logger, Fixed, type(None))
+HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
+MODULE_PLUMBING = vars(nn.Module()).keys() - {"_parameters", "_buffers", "_modules", *HOOKS}
 # SplitMix64's odd constants (Steele, Lea and Flood 2014), as signed numbers.
 MIXERS = tuple(each - 2**64 for each in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB))
 CHECKSUM_WORDS = 2**24
@@ -41,8 +46,8 @@ class Footprint:
         )
 
 
-def contents(root: object) -> Iterator[Any]:
-    """Each tensor, array, data set and scalar that `root` leads to, in a fixed order."""
+def reachable(root: object) -> Iterator[Any]:
+    """Each object that `root` leads to, in a fixed order."""
     pending: list[Any] = [root]
     visited: dict[int, object] = {}  # holds the objects, so that their ids are not reused
     while pending:
@@ -51,43 +56,61 @@ def contents(root: object) -> Iterator[Any]:
             yield item
         elif id(item) not in visited and not isinstance(item, NOT_STATE):
             visited[id(item)] = item
-            if isinstance(item, (Tensor, np.ndarray, np.generic, AvalancheDataset, Utterance, Footprint)):
-                yield item
-            else:
-                pending.extend(_parts(item))
+            yield item
+            pending.extend(_parts(item))
 
 
 def _parts(item: Any) -> list[Any]:
+    if isinstance(item, np.ndarray) and item.dtype.kind in "OUST":
+        return list(item.flat)
+    if isinstance(item, (*VALUES, Footprint, Settings)):
+        return []
     if isinstance(item, Mapping):
         return [part for pair in item.items() for part in pair]
     if isinstance(item, (set, frozenset)):
         return sorted(item, key=repr)
     if isinstance(item, (list, tuple, deque)):
         return list(item)
+    if isinstance(item, types.FunctionType):
+        return [*_enclosed(item), item.__defaults__, item.__kwdefaults__, *vars(item).values()]
+    if isinstance(item, types.MethodType):
+        return [item.__func__, item.__self__]
+    if isinstance(item, partial):
+        return [item.func, item.args, item.keywords]
     attributes = getattr(item, "__dict__", {})
     if isinstance(item, nn.Module):
-        return [value for name, value in attributes.items() if name not in MODULE_PLUMBING]
+        return [_plain(name, value) for name, value in attributes.items() if name not in MODULE_PLUMBING]
     return [*attributes.values(), *(getattr(item, name, None) for name in getattr(item, "__slots__", ()))]
 
 
-def footprint(root: object, met: Container[bytes] = ()) -> Footprint:
-    """What `root` keeps. A row of integers is a stored example if it is among the `row_keys` in `met`."""
+def _plain(name: str, value: Any) -> Any:
+    """Hooks are numbered across the process, so their numbers are left out."""
+    return (list(value.values()) or None) if name in HOOKS else value
+
+
+def _enclosed(function: types.FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            yield cell.cell_contents
+
+
+def footprint(root: object, met: Met | None = None) -> Footprint:
+    """What `root` keeps. Token ids and texts are stored examples if they are among those `met`."""
     parameters = size = examples = 0
     declared = Footprint()
-    for item in contents(root):
+    for item in reachable(root):
         if isinstance(item, (np.ndarray, np.generic)) and item.dtype.kind in "biuf":
             item = torch.tensor(item)
+        examples += met.count(item) if met else 0
         if isinstance(item, Tensor):
             parameters += item.numel() * item.is_floating_point()
             size += item.numel() * item.element_size()
-            if item.dtype == torch.long and item.dim() and item.numel():
-                examples += sum(key in met for key in row_keys(item.reshape(-1, item.shape[-1])))
         elif isinstance(item, AvalancheDataset):
             examples += len(item)
             size += len(item) * footprint(item[0]).size_bytes if len(item) else 0
         elif isinstance(item, Footprint):
             declared += item
-        else:
+        elif isinstance(item, VALUES):
             examples += isinstance(item, Utterance)
             size += len(item) if isinstance(item, (str, bytes)) else 8
     return declared + Footprint(parameters, size, examples)
@@ -97,7 +120,7 @@ def digest(root: object) -> str:
     """Changes whenever any value that `root` leads to changes."""
     hasher = xxhash.xxh3_128()
     on_gpu = []
-    for item in contents(root):
+    for item in reachable(root):
         if isinstance(item, Tensor):
             hasher.update(f"{item.shape}{item.requires_grad}".encode())
             raw = item.detach().contiguous().flatten().view(torch.uint8)
@@ -107,8 +130,8 @@ def digest(root: object) -> str:
                 hasher.update(raw.cpu().numpy().data)
         elif isinstance(item, np.ndarray):
             hasher.update(item.tobytes())
-        else:
-            hasher.update(repr(len(item) if isinstance(item, AvalancheDataset) else item).encode())
+        elif isinstance(item, (*VALUES, Footprint)):
+            hasher.update(f"{len(item) if isinstance(item, AvalancheDataset) else item!r},".encode())
     if on_gpu:
         hasher.update(repr(checksums(on_gpu)).encode())
     return hasher.hexdigest()

@@ -1,5 +1,4 @@
 import copy
-import io
 from dataclasses import replace
 
 import pytest
@@ -8,16 +7,22 @@ from cells import course_of, records_of
 
 from clnlu_bench import Learner, load_model, registry
 from clnlu_bench.running.board import Row
-from clnlu_bench.running.loading import strategy_class
+from clnlu_bench.running.checkpoint import pickled, unpickled
+from clnlu_bench.running.loading import imported
 from clnlu_bench.running.source_code import StrategySource
-from clnlu_bench.running.worker import pickled
 from clnlu_bench.training import graphs
 from clnlu_bench.training.graphs import never_waits
 
 SHORT = {"train.epochs": 1, "train.batch_size": 64, "run.precision": "float32"}
 SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge": {"features": 50}}
-CLASSES = {name: strategy_class(StrategySource.find(name, None)) for name in registry.strategies()}
-CASES = [(kind, name) for name, found in CLASSES.items() for kind in found.works_with]
+
+
+def kinds_of(name):
+    with imported(StrategySource.find(name, None)) as loaded:
+        return loaded.declared.works_with
+
+
+CASES = [(kind, name) for name in registry.strategies() for kind in kinds_of(name)]
 
 
 @pytest.fixture
@@ -60,7 +65,7 @@ def test_a_strategy_resumes_and_never_waits_within_an_epoch(tmp_path, monkeypatc
     course.advance()
     course.advance()
     resumed = copy.copy(course)
-    resumed.standing = torch.load(io.BytesIO(pickled(course.standing)), weights_only=False)
+    resumed.standing = unpickled(pickled(course.standing))
     resumed.learner = resumed.standing.learner
     for each in (course, resumed):
         each.advance()

@@ -9,7 +9,7 @@ from cells import jobs_for, outcome, records_of, run_jobs, strategy_file
 import clnlu_bench
 from clnlu_bench import ClnluError, cache
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running import worker
+from clnlu_bench.running import checkpoint, worker
 
 
 def truncate(path):
@@ -43,6 +43,52 @@ def test_a_damaged_checkpoint_is_not_resumed_from(tmp_path, monkeypatch, caplog)
     assert "checkpoint is damaged" in caplog.text
 
 
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return os.mkdir, (str(self.path),)
+
+
+def test_another_users_checkpoint_is_not_unpickled(tmp_path, monkeypatch):
+    (job,) = jobs_for(tmp_path, "finetune")
+    path, sprung = job.work_file("checkpoint"), tmp_path / "sprung"
+    with monkeypatch.context() as patch:
+        patch.setenv("CLNLU_STATE", str(tmp_path / "theirs"))
+        checkpoint.write(path, checkpoint.pickled(Trap(sprung)))
+        checkpoint.read(path)
+        sprung.rmdir()  # it does spring for its writer
+    run_jobs([job])
+    assert not sprung.exists()
+    assert (tmp_path / "theirs" / "checkpoint.key").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("held", ["threading.Lock()", "(i for i in range(3))", "open(__file__ + '.log', 'w')"])
+def test_what_cannot_be_pickled_costs_only_the_checkpoints(tmp_path, monkeypatch, caplog, held):
+    monkeypatch.setattr(cache, "CHECKPOINT_SECONDS", 0)
+    body = f"def after_training_exp(self, learner, **_):\n    self.held = {held}"
+    plain, holder = records_of(tmp_path, "finetune", strategy_file(tmp_path, body, preamble="import threading"))
+    assert holder.slices == plain.slices
+    assert caplog.text.count("without checkpoints: `self.held` cannot be pickled") == 1
+
+
+def test_a_cell_with_state_in_its_class_is_not_resumed_without_it(tmp_path, monkeypatch):
+    body = """
+    steps = []
+    def before_training_exp(self, learner, **_):
+        self.steps.append(1)
+    def extras(self, learner):
+        return {"steps": len(self.steps)}
+    """
+    (job,) = jobs_for(tmp_path, strategy_file(tmp_path, body))
+    with monkeypatch.context() as patch:
+        patch.setattr(cache, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(worker, "make_record", None)
+        assert worker.run_job(job) is not None
+    assert [step.extras["steps"] for step in run_jobs([job])[0].steps] == [1, 2, 3]
+
+
 def test_a_damaged_record_is_run_again(tmp_path):
     (first,) = records_of(tmp_path, "finetune")
     truncate(*tmp_path.glob("records/**/*.json"))
@@ -71,7 +117,7 @@ def test_a_record_that_other_settings_replace_can_be_had_back(tmp_path):
 
 def test_a_non_finite_loss_is_a_clear_error(tmp_path):
     path = strategy_file(tmp_path, "def before_backward(self, learner, **_):\n    learner.loss *= torch.inf")
-    with pytest.raises(ClnluError, match="The loss became inf by epoch 1"):
+    with pytest.raises(ClnluError, match="The loss became nan by epoch 1"):
         records_of(tmp_path, path)
 
 

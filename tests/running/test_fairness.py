@@ -1,15 +1,17 @@
 """The eight rules of docs/fairness.md, each against a strategy or board that would break it by mistake."""
 
-import sys
 from dataclasses import replace
 
 import pytest
+import torch
 from cells import course_of, jobs_for, outcome, records_of, run_jobs, strategy_file
 
 from clnlu_bench import ClnluError, cache, registry
 from clnlu_bench.running import worker
 from clnlu_bench.running.board import Row
 from clnlu_bench.running.job import finished
+from clnlu_bench.training.state import footprint
+from clnlu_bench.training.utterance_keys import Met
 
 SPY = """
 def before_training_exp(self, learner, **_):
@@ -27,7 +29,7 @@ def spy_on(tmp_path):
     course = course_of(tmp_path, strategy_file(tmp_path, SPY, preamble="SEEN = []"))
     while not course.finished:
         course.advance()
-    return course.experiences, sys.modules[type(course.learner.strategy).__module__].SEEN
+    return course.experiences, course.learner.strategy.before_training_exp.__globals__["SEEN"]
 
 
 def test_1_a_strategy_that_walks_the_benchmark_finds_only_the_current_experience(tmp_path):
@@ -75,6 +77,12 @@ def test_3_learning_while_predicting_is_caught(tmp_path):
         records_of(tmp_path, strategy_file(tmp_path, body))
 
 
+def test_3_remembering_test_data_in_a_global_is_caught(tmp_path):
+    body = "def predict(self, model, x, t):\n    SEEN.append(x)\n    return model(x).argmax(1)"
+    with pytest.raises(ClnluError, match="rule 3"):
+        records_of(tmp_path, strategy_file(tmp_path, body, preamble="SEEN = []"))
+
+
 def test_3_drawing_random_numbers_while_predicting_does_not_move_training(tmp_path):
     body = "def predict(self, model, x, t):\n    torch.rand(9)\n    return model(x, t).argmax(1)"
     path = strategy_file(tmp_path, body)
@@ -106,12 +114,58 @@ def test_4_a_row_cannot_spoil_the_base_model_that_it_shares(tmp_path, empty_cach
         "learner.train_data[:7]",
         "list(learner.train_data.x[:7])",
         "learner.experience.dataset.subset(range(7))",
+        "learner.train_data.x[:7].tolist()",
+        "learner.train_data.x[:7].numpy()",
+        "[row.numpy().tobytes() for row in learner.train_data.x[:7]]",
+        "(lambda x: lambda: x)(learner.train_data.x[:7])",
+        "lambda x=learner.train_data.x[:7]: x",
     ],
 )
 def test_5_undeclared_rehearsal_is_caught(tmp_path, hoard):
     path = strategy_file(tmp_path, f"def after_training_exp(self, learner, **_):\n    self.kept = {{0: {hoard}}}")
     with pytest.raises(ClnluError, match=r"keeps 7 utterances.*rule 5"):
         records_of(tmp_path, path)
+
+
+@pytest.mark.parametrize(
+    ("preamble", "store"),
+    [("", "self.memory"), ("", "Mine.Inner.memory"), ("MEMORY = []", "MEMORY"), ("import store", "store.MEMORY")],
+)
+def test_5_examples_in_a_class_or_a_module_are_counted(tmp_path, preamble, store):
+    (tmp_path / "store.py").write_text("MEMORY = []")
+    body = f"""
+    memory = []
+    class Inner:
+        memory = []
+    def after_training_exp(self, learner, **_):
+        {store}.append(learner.train_data[:7])
+    """
+    with pytest.raises(ClnluError, match=r"keeps 7 utterances.*rule 5"):
+        records_of(tmp_path, strategy_file(tmp_path, body, preamble=preamble))
+
+
+@pytest.mark.parametrize(
+    "form", ["texts", "numpy.array(texts)", "[text.upper().split() for text in texts]", "'\\n'.join(texts)"]
+)
+@pytest.mark.parametrize("special", [True, False])
+def test_5_examples_kept_as_text_are_counted(tmp_path, tiny_bert, form, special):
+    body = f"""
+    def after_training_exp(self, learner, **_):
+        tokenizer = AutoTokenizer.from_pretrained(learner.setup.encoder.name)
+        rows = learner.train_data.x[:7]
+        texts = [tokenizer.decode(row[row > 0] - 1, skip_special_tokens={special}) for row in rows]
+        self.kept = {form}
+    """
+    path = strategy_file(tmp_path, body, preamble="from transformers import AutoTokenizer")
+    with pytest.raises(ClnluError, match=r"keeps 7 utterances.*rule 5"):
+        records_of(tmp_path, path, scenario="demo-intents", settings={"encoder.name": tiny_bert})
+
+
+def test_5_a_label_that_reads_like_an_utterance_is_no_example():
+    met = Met()
+    met.add(torch.tensor([[5, 6]]), ["Book flight!", "weight", "cancel it now"], ["book flight", "cancel", "it now"])
+    assert footprint([{"weight": "book flight"}, ["cancel", "it now"]], met).stored_examples == 0
+    assert footprint("Cancel it now.", met).stored_examples == 1
 
 
 def test_5_state_outside_the_model_is_counted(tmp_path):

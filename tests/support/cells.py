@@ -10,7 +10,7 @@ from clnlu_bench.running import worker
 from clnlu_bench.running.board import Board, Row
 from clnlu_bench.running.course import Course
 from clnlu_bench.running.job import group
-from clnlu_bench.running.loading import declare
+from clnlu_bench.running.loading import declare, imported
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Choices, plan
 
@@ -50,7 +50,8 @@ def records_of(folder, *strategies, **options):
 
 def course_of(folder, strategy, **options):
     (job,) = jobs_for(folder, strategy, **options)
-    return Course(job.cells[0], worker.begin(job, worker.hardware_for(job), shared_stages=False))
+    with imported(job.cells[0].strategy) as loaded:
+        return Course(job.cells[0], worker.begin(job, loaded, worker.hardware_for(job), shared_stages=False))
 
 
 def outcome(record):

@@ -1,0 +1,84 @@
+"""What a worker process does around a call, so that it ends with its parent and can be spared a stranger's code."""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import threading
+import time
+import traceback
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any
+
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.running.source_code import engine_code
+
+RUN_JOB = "clnlu_bench.running.worker:run_job"
+
+
+def start_worker(parent: int) -> None:
+    def leave_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a strategy's prints must not mix with the results
+
+
+def load_libraries() -> None:
+    """Imports make a million objects that live for good, so the garbage collector is kept off them."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        resolve_name(RUN_JOB)
+        engine_code()  # now, while the files are those that were imported
+        gc.freeze()
+        gc.enable()
+
+
+def call(function: str, *arguments: Any) -> Any:
+    """Call by name, so that only the worker imports torch."""
+    load_libraries()
+    return resolve_name(function)(*arguments)
+
+
+def call_in_copy(function: str, *arguments: Any) -> Any:
+    """Call in a fork that ends with the call. It is as clean as a new process, without the seconds of imports."""
+    load_libraries()
+    parent = os.getpid()
+    with tempfile.TemporaryFile(buffering=0) as answer:
+        if (child := os.fork()) == 0:
+            try:
+                start_worker(parent)
+                pickle.dump(_outcome(function, *arguments), answer)
+            finally:
+                with suppress(Exception):
+                    sys.stdout.flush()
+                os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status or not answer.tell():
+            raise ClnluError(death(signal.Signals(-status).name if status < 0 else f"Its exit code was {status}."))
+        answer.seek(0)
+        result, error = pickle.load(answer)
+    if error:
+        raise error
+    return result
+
+
+def _outcome(function: str, *arguments: Any) -> tuple[Any, Exception | None]:
+    try:
+        return call(function, *arguments), None
+    except ClnluError as error:
+        return None, error
+    except BaseException:
+        return None, RuntimeError(traceback.format_exc())
+
+
+def death(cause: str) -> str:
+    if "SIGKILL" in cause:
+        return "The worker was killed (SIGKILL), most likely for lack of memory. Run again with fewer --jobs."
+    return f"The worker crashed. {cause}"
