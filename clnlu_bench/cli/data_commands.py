@@ -36,6 +36,7 @@ TaskKnown = Annotated[
 Steps = Annotated[int | None, data_option("Experiences in a stream by classes. Default: up to 10.")]
 Period = Annotated[Literal["day", "week", "month", "quarter", "year"] | None, data_option("For dates. Default: month.")]
 DateFormat = Annotated[str | None, data_option("As in %d/%m/%Y. Default: detected.")]
+Order = Annotated[str | None, data_option("The experiences from first to last, as in 11,12,1,2.")]
 SplitSeed = Annotated[int | None, data_option("Draws the test and dev data that you do not give.")]
 SkipUnusable = Annotated[
     bool | None, data_option("Leave out the rows that `inspect` calls unusable.", "--skip-unusable")

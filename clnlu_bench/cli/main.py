@@ -7,6 +7,7 @@ import sys
 import typer
 
 from clnlu_bench import cli
+from clnlu_bench.cli.output import prepare_streams
 
 app = typer.Typer(
     help="Benchmark continual slot filling and intent classification.",
@@ -20,6 +21,7 @@ for found in pkgutil.iter_modules(cli.__path__):
 
 
 def main() -> None:
+    prepare_streams()
     try:
         app()
     except Exception as error:

@@ -44,6 +44,7 @@ def run(
     steps: own.Steps = None,
     period: own.Period = None,
     date_format: own.DateFormat = None,
+    order: own.Order = None,
     split_seed: own.SplitSeed = None,
     skip_unusable: own.SkipUnusable = None,
     learn: own.Learn = None,

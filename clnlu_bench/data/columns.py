@@ -15,13 +15,17 @@ DATE_NAMES = "date timestamp datetime created_at created time 日期 时间"
 USUAL_NAMES = {
     "text": ("text utterance sentence utt 文本 句子 语句", "query question message example utterances 问题"),
     "tokens": ("tokens words",),
-    "intent": ("intent intent_name intent_label label_text 意图", "label category class intents 标签 类别"),
-    "slots": ("tags slot_tags slot_labels ner_tags bio iob spans", "slots entities 槽位", "labels"),
+    "intent": (
+        "intent intent_name intentname intent_label label_text 意图",
+        "label category class intents 标签 类别",
+        "cats",
+    ),
+    "slots": ("tags slot_tags slot_labels ner_tags bio iob spans", "slots entities entitylabels 槽位", "labels"),
     "split": ("split partition",),
 }
 _SPLIT_NAMES = {
     "train": "train training",
-    "dev": "dev val valid validate validation eval",
+    "dev": "dev devel val valid validate validation eval",
     "test": "test testing",
 }
 SPLITS = {name: split for split, names in _SPLIT_NAMES.items() for name in names.split()}
@@ -73,6 +77,13 @@ def find_columns(names: tuple[str, ...], options: ReadOptions) -> Columns:
     dates = [{name} for name in DATE_NAMES.split()] if stream_by in PERIODS else []
     groups = _first_matches(names, [{stream_by}, *dates]) if stream_by else []
     return Columns(**found, group=groups[0] if groups else None, names=names)
+
+
+def check_chosen(names: Iterable[str], options: ReadOptions, file: str) -> None:
+    present = list(filter(None, names))
+    for role in USUAL_NAMES:
+        if (name := _chosen(role, options)) and plain(name) not in map(plain, present):
+            raise ClnluError(f"{file} has no column {name!r} for --{role}-column. It has {', '.join(present):.300}.")
 
 
 def _chosen(role: str, options: ReadOptions) -> str | None:

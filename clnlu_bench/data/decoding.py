@@ -1,29 +1,40 @@
 """Turns a file into lines of text."""
 
 import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from clnlu_bench.errors import ClnluError
 
-# Unicode, and one Windows code page for each script. Given more, the library takes French for Polish.
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+# One Windows code page for each script: a few short lines cannot tell two of one script apart.
 _CODE_PAGES = ["cp1252", "cp1251", "cp1253", "cp1256", "gb18030", "cp950", "cp932", "cp949"]
+# Half of an emoji, as Java and MySQL write it into UTF-8. `tidy` joins the halves.
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
 log = logging.getLogger(__name__)
 
 
 def detect_encoding(path: Path) -> str:
-    from charset_normalizer import from_path
+    import chardet
 
-    matches = from_path(path, cp_isolation=_UNICODE + _CODE_PAGES, threshold=10, preemptive_behaviour=False)
-    # The library ranks by how natural a text looks, which lets a code page beat valid UTF-8 with emoji.
-    match = max(matches, key=lambda each: each.encoding == "utf_8" and each.multi_byte_usage > 0, default=None)
-    if match is None:
-        raise ClnluError(f"{path} is not text in any usual encoding. If it is text, name its --encoding.")
-    if match.encoding in _CODE_PAGES:
-        log.warning("Reading %s as %s. If that is wrong, name its --encoding.", path, match.encoding)
-    return match.encoding
+    with path.open("rb") as file:  # chardet weighs the start of its input, where plain ASCII would tell it nothing
+        telling = _SURROGATE.sub("\ufffd".encode(), b"".join(each for each in file if not each.isascii() or 0 in each))
+    found = chardet.detect(
+        telling, max_bytes=len(telling) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False
+    )
+    if not found["encoding"] or (found["encoding"] not in _UNICODE and _is_mostly_utf8(telling)):
+        raise ClnluError(f"{path} is not text in one usual encoding. Save it as UTF-8, or name its --encoding.")
+    if found["encoding"] not in _UNICODE:
+        log.warning("Reading %s as %s. If that is wrong, name its --encoding.", path, found["encoding"])
+    return "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+
+
+def _is_mostly_utf8(content: bytes) -> bool:
+    """A stray byte would have every other accent of such a file misread."""
+    others = re.sub(r"[\0-\x7f]+", "", content.decode(errors="replace"))
+    return 2 * others.count("\ufffd") < len(others)
 
 
 def read_lines(path: Path, encoding: str | None) -> Iterator[str]:

@@ -1,20 +1,27 @@
 """Makes an utterance of each row, whatever format it came from."""
 
-import ast
-import json
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from clnlu_bench.data import limits
-from clnlu_bench.data.columns import SPLITS, Columns, find_columns
+from clnlu_bench.data.columns import SPLITS, Columns, check_chosen, find_columns
+from clnlu_bench.data.contents import settled
+from clnlu_bench.data.labels import listed, names_in
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import Place, Row, UnusableRow, tidy
+from clnlu_bench.data.rows import NotAnExample, Place, Row, UnusableRow, tidy
 from clnlu_bench.data.spans import tag_spans
 from clnlu_bench.data.tags import Habit, slots_in, to_iob2
 from clnlu_bench.data.tokens import tokenize
+from clnlu_bench.data.tools import in_usual_columns
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError
+
+_FIRST_ROWS = 1000
+
+log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
@@ -40,16 +47,41 @@ class Unusable(NamedTuple):
 
 def entries_of(rows: Iterable[Row], options: ReadOptions, split: str | None) -> Iterator[Entry | Unusable]:
     """`split` is that of the rows which state none."""
+    converted = _converted(rows, options)
+    first = list(islice(converted, _FIRST_ROWS))
+    if not first:
+        return
+    file, sample = first[0][0].file, [row for _, row in first if isinstance(row, Mapping)]
+    if sample and len(first) < _FIRST_ROWS:
+        check_chosen(dict.fromkeys(name for row in sample for name in row), options, file)
+    chosen = settled(options, sample, file)
     known_columns: dict[tuple[str, ...], Columns] = {}
-    for place, row in rows:
+    for place, row in chain(first, converted):
         try:
+            if isinstance(row, UnusableRow):
+                raise row
             if (names := tuple(row)) not in known_columns:
-                known_columns[names] = find_columns(names, options)
-            yield _entry(place, row, known_columns[names], split)
+                known_columns[names] = find_columns(names, chosen)
+            yield _entry(place, row, known_columns[names], split, options)
         except UnusableRow as error:
             yield Unusable(place, str(error))
         except ClnluError as error:
             raise ClnluError(f"{place}: {error}") from error
+    if known_columns:
+        check_chosen(dict.fromkeys(chain.from_iterable(known_columns)), options, file)
+
+
+def _converted(rows: Iterable[Row], options: ReadOptions) -> Iterator[tuple[Place, Mapping[str, Any] | UnusableRow]]:
+    left_out = Counter[tuple[str, str]]()
+    for place, row in rows:
+        try:
+            yield place, in_usual_columns(row, options)
+        except UnusableRow as error:
+            yield place, error
+        except NotAnExample as reason:
+            left_out[place.file, str(reason)] += 1
+    for (file, why), count in left_out.items():
+        log.warning("Left out of %s: %d row%s %s.", file, count, "s" * (count > 1), why)
 
 
 def within_limits(entries: Iterable[Entry | Unusable]) -> Iterator[Entry | Unusable]:
@@ -67,30 +99,57 @@ def within_limits(entries: Iterable[Entry | Unusable]) -> Iterator[Entry | Unusa
         yield entry
 
 
-def _entry(place: Place, row: Mapping[str, Any], columns: Columns, split: str | None) -> Entry:
+def _entry(place: Place, row: Mapping[str, Any], columns: Columns, split: str | None, options: ReadOptions) -> Entry:
     written, words, intent, slots, stated, group = [None if name is None else row[name] for name in columns[:-1]]
-    if isinstance(intent, list | dict):
-        raise UnusableRow(f"{columns.intent!r} is not one intent. If it holds slots, pass --slots-column")
     if isinstance(written, list):
         written, words = None, written
-    tokens = tuple(map(tidy, _listed(words) or ())) or None
-    text = _text(written, tokens, row)
+    tokens = tuple(map(tidy, listed(words) or ())) or None
+    text = _text(written, tokens and tuple(filter(None, tokens)), row)
     tags: tuple[str, ...] | None = None
     habits: tuple[Habit, ...] = ()
     cut = None
-    if (marks := _listed(slots)) and not isinstance(marks[0], dict | list | tuple):
+    if (marks := listed(slots)) and not isinstance(marks[0], dict | list | tuple):
+        if str(marks[0]).isdigit():
+            raise ClnluError(
+                f"the tags in {columns.slots!r} are numbers without their names. Write the names in their place, or "
+                "use the Parquet files of a Hugging Face set, which hold them. For intents alone, pass --learn intents."
+            )
         tags, habits = to_iob2(map(str, marks))
-        tokens = _words_for(tags, text, tokens)
+        tokens = _words_for(tags, written, text, tokens)
     elif marks is not None:
         tokens, tags, cut = tag_spans(written if isinstance(written, str) else text, marks)
-    utterance = Utterance(text, tidy(intent) or None, tokens, tags)
+    if tokens and not all(tokens):
+        tokens, tags = _without_blanks(tokens, tags)
+    utterance = Utterance(text, _intent(intent, options), tokens, tags)
     if utterance.intent is None and tags is None and (columns.slots is None or tokens):
         raise UnusableRow(f"it has no label. Its columns are {', '.join(row)}; see --intent-column")
     if stated is not None and (name := tidy(stated).casefold()):
         if name not in SPLITS:
             raise UnusableRow(f"{stated!r} in column {columns.split!r} is not train, dev or test")
         split = SPLITS[name]
-    return Entry(place, utterance, split, columns.group and tidy(group), columns.names, habits, cut)
+    group = "#".join(names_in(group)) if isinstance(group, dict) else tidy(group)
+    return Entry(place, utterance, split, columns.group and group, columns.names, habits, cut)
+
+
+def _intent(cell: Any, options: ReadOptions) -> str | None:
+    names = names_in(cell)
+    if len(names) > 1 and options.learn != "slots":
+        problem = f"it has several intents ({', '.join(names):.200}), and a model predicts one"
+        if getattr(options, "skip_unusable", False):
+            raise UnusableRow(problem)
+        raise ClnluError(f"{problem}. Keep one, join them into one label as in a#b, or run with --skip-unusable.")
+    return "#".join(names) or None
+
+
+def _without_blanks(tokens: tuple[str, ...], tags: tuple[str, ...] | None) -> tuple[tuple[str, ...], Any]:
+    """A slot that starts with a space starts with its next word instead."""
+    kept, is_opening = [], False
+    for token, tag in zip(tokens, tags or (), strict=False):
+        is_opening = tag[0] == "B" or (is_opening and tag[0] == "I")
+        if token:
+            kept.append(f"B{tag[1:]}" if is_opening else tag)
+            is_opening = False
+    return tuple(filter(None, tokens)), tags and tuple(kept)
 
 
 def _text(written: object, tokens: tuple[str, ...] | None, row: Mapping[str, Any]) -> str:
@@ -101,30 +160,16 @@ def _text(written: object, tokens: tuple[str, ...] | None, row: Mapping[str, Any
         raise limits.over_limit("The utterance", limits.CHARACTERS, "characters")
     if not text:
         raise UnusableRow(f"it has no text. Its columns are {', '.join(row)}; see --text-column")
-    if tokens and not all(tokens):
-        raise UnusableRow("one of its tokens is blank")
     return text
 
 
-def _listed(value: Any) -> list[Any] | None:
-    """A list, or a cell that spells one: in JSON, as Python prints it, or with spaces between."""
-    if value is None or isinstance(value, list):
-        return value
-    if not isinstance(value, str):
-        raise UnusableRow(f"{value!r:.80} is not a list of words, tags or spans")
-    if (cell := value.strip()).startswith("[") and cell.endswith("]"):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-                return list(parse(cell))
-    return cell.split() or None
-
-
-def _words_for(tags: tuple[str, ...], text: str, tokens: tuple[str, ...] | None) -> tuple[str, ...]:
+def _words_for(tags: tuple[str, ...], written: Any, text: str, tokens: tuple[str, ...] | None) -> tuple[str, ...]:
     """The given tokens; or else the text cut at spaces, into words, or into characters, as its tags fit."""
     words = tokens or tuple(text.split())
     if len(words) == len(tags):
         return words
-    for other in () if tokens else (tokenize(text), [] if text.isascii() else "".join(words)):
+    characters = [] if text.isascii() else ["".join(words), list(map(tidy, str(written)))]
+    for other in () if tokens else (tokenize(text), *characters):
         if len(other) == len(tags):
             return tuple(other)
     raise UnusableRow(f"it has {len(words)} words but {len(tags)} tags")

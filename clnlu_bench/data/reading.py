@@ -1,5 +1,6 @@
 """Reads labelled utterances from a file, a folder or a data set in memory."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -8,15 +9,18 @@ from typing import Any, TypeAlias
 from clnlu_bench.data import limits
 from clnlu_bench.data.columns import split_in
 from clnlu_bench.data.entries import Entry, Unusable, entries_of, within_limits
+from clnlu_bench.data.folders import members
 from clnlu_bench.data.options import ReadOptions
+from clnlu_bench.data.readers.arrow import read_arrow
 from clnlu_bench.data.readers.conll import read_conll
 from clnlu_bench.data.readers.delimited import read_delimited
 from clnlu_bench.data.readers.in_memory import read_in_memory
 from clnlu_bench.data.readers.json_files import read_json
 from clnlu_bench.data.readers.rasa import read_rasa
+from clnlu_bench.data.readers.rasa_markdown import read_rasa_markdown
 from clnlu_bench.data.readers.seq_folder import SEQ_FILES, read_seq_folder
 from clnlu_bench.data.readers.workbook import read_workbook
-from clnlu_bench.data.rows import Row
+from clnlu_bench.data.rows import NoUtterances, Row
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError
 
@@ -29,9 +33,15 @@ READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Row]]] = {
     **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
     **dict.fromkeys((".yml", ".yaml"), read_rasa),
+    ".md": read_rasa_markdown,
+    **dict.fromkeys((".parquet", ".arrow"), read_arrow),
     **dict.fromkeys((".conll", ".iob", ".bio", ".bioes", ".bmes"), read_conll),
 }
-_UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".parquet", ".arrow", ".pkl", ".zip", ".gz")
+_UNREAD_SUFFIXES = (".xls", ".ods", ".numbers", ".pkl", ".xml", ".spacy", ".lu")
+_ARCHIVES = (".zip", ".gz", ".tgz", ".tar", ".bz2", ".xz", ".7z")
+_MOST_NAMED = 50
+
+log = logging.getLogger(__name__)
 
 
 def read_utterances(source: Data, **options: Any) -> list[Utterance]:
@@ -65,33 +75,44 @@ def as_path(source: Data) -> Path | None:
 
 
 def _entries(source: Data, options: ReadOptions) -> Iterator[Entry | Unusable]:
-    path, entry = as_path(source), None
-    for rows, split in _parts(path, options, None) if path else [(read_in_memory(source), None)]:
-        for entry in entries_of(rows, options, split):
-            yield entry
-    if entry is None:
-        raise ClnluError(f"{path or 'The data'} holds no utterances.")
+    if (path := as_path(source)) is None:
+        entries = entries_of(read_in_memory(source), options, None)
+    else:
+        entries = _folder_entries(path, options) if path.is_dir() else _file_entries(path, options, None)
+    first, is_any_usable = None, False
+    for entry in entries:
+        first, is_any_usable = first or entry, is_any_usable or isinstance(entry, Entry)
+        yield entry
+    if not is_any_usable:
+        cause = f" {first.place}: {first.reason}." if isinstance(first, Unusable) else ""
+        raise ClnluError(f"{path or 'The data'} holds no {'usable ' * bool(cause)}utterances.{cause}")
 
 
-def _parts(path: Path, options: ReadOptions, split: str | None) -> Iterator[tuple[Iterator[Row], str | None]]:
-    """The rows of each file, with the split that its name gives it within a folder."""
+def _folder_entries(folder: Path, options: ReadOptions) -> Iterator[Entry | Unusable]:
+    left_out = []
+    for path, split, is_read in members(folder, READERS):
+        entry = None
+        try:
+            for entry in _file_entries(path, options, split) if is_read else ():
+                yield entry
+        except NoUtterances:
+            if split and split_in(path.stem):  # its name says that it should
+                raise
+        if entry is None:
+            left_out.append(path.relative_to(folder).as_posix())
+    if left_out:
+        more = f" and {len(left_out) - _MOST_NAMED} more" if len(left_out) > _MOST_NAMED else ""
+        log.warning("Left out of %s: %s%s.", folder, ", ".join(left_out[:_MOST_NAMED]), more)
+
+
+def _file_entries(path: Path, options: ReadOptions, split: str | None) -> Iterator[Entry | Unusable]:
     if not path.exists():
         raise ClnluError(f"{path} does not exist.")
-    if path.name in SEQ_FILES.values() or (path / SEQ_FILES["text"]).is_file():
-        yield read_seq_folder(path if path.is_dir() else path.parent, options), split
-    elif path.is_dir():
-        for child in filter(_holds_data, sorted(path.iterdir())):
-            yield from _parts(child, options, split_in(child.name) or split)
-    elif not path.is_file() or path.suffix.lower() in _UNREAD_SUFFIXES:
+    if path.is_dir() or path.name in SEQ_FILES.values():
+        return entries_of(read_seq_folder(path if path.is_dir() else path.parent, options), options, split)
+    if path.suffix.lower() in _ARCHIVES:
+        raise ClnluError(f"{path} is an archive. Unpack it, and name the file or folder that was in it.")
+    if not path.is_file() or path.suffix.lower() in _UNREAD_SUFFIXES:
         raise ClnluError(f"Cannot read {path}. Save it as a file of one of these kinds: {', '.join(READERS)}.")
-    else:
-        limits.check_file_size(path, path.stat().st_size)
-        yield READERS.get(path.suffix.lower(), read_delimited)(path, options), split
-
-
-def _holds_data(path: Path) -> bool:
-    if path.name.startswith((".", "~$")):  # Excel keeps `~$` files beside open workbooks
-        return False
-    if path.is_dir():
-        return not (path / "board.toml").exists()  # a run's own output
-    return path.suffix.lower() in READERS or (path.suffix.lower() == ".txt" and bool(split_in(path.name)))
+    limits.check_file_size(path, path.stat().st_size)
+    return entries_of(READERS.get(path.suffix.lower(), read_delimited)(path, options), options, split)

@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from clnlu_bench.errors import ClnluError
+
 
 class Place(NamedTuple):
     """`line` counts from 1. In a workbook or in data held in memory, it is the row."""
@@ -20,6 +22,14 @@ Row = tuple[Place, Mapping[str, Any]]
 
 class UnusableRow(Exception):
     """A row that cannot be made into a labelled utterance. The rest of its file may be sound."""
+
+
+class NotAnExample(Exception):
+    """A row that its labelling tool marks as no example. The message completes "rows ..."."""
+
+
+class NoUtterances(ClnluError):
+    """A file that holds something else. In a folder, it is left out and named."""
 
 
 def tidy(value: object) -> str:

@@ -14,8 +14,10 @@ Span = tuple[int, int, str]
 _KEYS = (
     ("start", "start_offset", "startPos", "begin"),
     ("end", "end_offset"),
-    ("label", "slot", "slot_name", "entity", "type", "tag", "name"),
+    ("label", "labels", "slot", "slot_name", "entity", "type", "tag", "name"),
 )
+# LUIS gives a span's first and last character, and Azure CLU its first and its length.
+_LUIS_KEYS = (("startPos", "startCharIndex"), ("endPos", "endCharIndex"), ("entity", "entityName"))
 # Two letters or digits, in a script that puts a space after each word.
 _TWO_LETTERS = regex.compile(
     r"[\w--[_\p{Han}\p{Hira}\p{Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]]{2}", regex.VERSION1
@@ -36,7 +38,7 @@ def tag_spans(text: str, spans: Iterable[Any]) -> Tagged:
     tags: list[str] = []
     cut, done = None, 0
     words_of = tokenize if text.isascii() and "\0" not in text else lambda piece: tokenize(tidy(piece))
-    for start, end, slot in sorted({_span(text, each) for each in spans}):
+    for start, end, slot in sorted({_span(text, each) for span in spans for each in _from_microsoft(text, span)}):
         if start < done:
             raise UnusableRow(f"the span {start}–{end} overlaps another, and a word can have only one tag")
         before, inside = words_of(text[done:start]), words_of(text[start:end])
@@ -61,6 +63,30 @@ def join_chunks(chunks: Iterable[tuple[str, str | None]]) -> dict[str, Any]:
     return {"text": text, "spans": spans}
 
 
+def is_span(value: Any) -> bool:
+    if isinstance(value, dict):
+        starts, names = (*_KEYS[0], *_LUIS_KEYS[0], "offset"), (*_KEYS[2], *_LUIS_KEYS[2], "category")
+        return _first(value, starts) is not None and _first(value, names) is not None
+    return isinstance(value, list | tuple) and [type(each) for each in value] == [int, int, str]
+
+
+def _from_microsoft(text: str, span: Any) -> list[Any]:
+    """LUIS and Azure CLU count UTF-16 units. Of LUIS's nested entities, the innermost are the slots."""
+    if not isinstance(span, dict) or "end" in span:
+        return [span]
+    if isinstance(span.get("children"), list) and span["children"]:
+        return [each for child in span["children"] for each in _from_microsoft(text, child)]
+    start, last, name = (_first(span, keys) for keys in _LUIS_KEYS)
+    if type(span.get("offset")) is type(span.get("length")) is int:
+        start, last, name = span["offset"], span["offset"] + span["length"] - 1, span.get("category", name)
+    if type(start) is not int or type(last) is not int:
+        return [span]
+    units = text.encode("utf-16-le", "surrogatepass")
+    if not 0 <= start <= last < len(units) // 2:
+        return [(start, last + 1, name)]
+    return [(*(len(units[: 2 * end].decode("utf-16-le", "surrogatepass")) for end in (start, last + 1)), name)]
+
+
 def _is_inside_word(text: str, offset: int) -> bool:
     return (
         0 < offset < len(text) and " " not in (pair := text[offset - 1 : offset + 1]) and bool(_TWO_LETTERS.match(pair))
@@ -73,6 +99,7 @@ def _span(text: str, span: Any) -> Span:
         if isinstance(span, dict):
             values = [_first(span, keys) for keys in _KEYS]
         start, end, slot = values
+        (slot,) = slot if isinstance(slot, list) else [slot]
         first, last, name = int(start), int(end), tidy(slot)
         if not name or first != float(start) or last != float(end):
             raise ValueError

@@ -1,15 +1,14 @@
 """What a worker process does around a call, so that it ends with its parent and can be spared a stranger's code."""
 
 import gc
+import multiprocessing
 import os
-import pickle
 import signal
 import sys
-import tempfile
 import threading
 import time
 import traceback
-from contextlib import suppress
+from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
@@ -17,6 +16,7 @@ from clnlu_bench.errors import ClnluError
 from clnlu_bench.running.source_code import engine_code
 
 RUN_JOB = "clnlu_bench.running.worker:run_job"
+CLOSING_SECONDS = 5
 
 
 def start_worker(parent: int) -> None:
@@ -49,33 +49,33 @@ def call(function: str, *arguments: Any) -> Any:
 def call_in_copy(function: str, *arguments: Any) -> Any:
     """Call in a fork that ends with the call. It is as clean as a new process, without the seconds of imports."""
     load_libraries()
-    parent = os.getpid()
-    with tempfile.TemporaryFile(buffering=0) as answer:
-        if (child := os.fork()) == 0:
-            try:
-                start_worker(parent)
-                pickle.dump(_outcome(function, *arguments), answer)
-            finally:
-                with suppress(Exception):
-                    sys.stdout.flush()
-                os._exit(0)
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status or not answer.tell():
-            raise ClnluError(death(signal.Signals(-status).name if status < 0 else f"Its exit code was {status}."))
-        answer.seek(0)
-        result, error = pickle.load(answer)
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=_answer, args=(sender, os.getpid(), function, *arguments))
+    child.start()
+    sender.close()
+    try:
+        result, error = receiver.recv()
+    except EOFError:
+        child.join()
+        status = child.exitcode or 0
+        cause = signal.Signals(-status).name if status < 0 else f"Its exit code was {status}."
+        raise ClnluError(death(cause)) from None
+    child.join(CLOSING_SECONDS)
+    child.kill()  # a strategy may have left a thread running
     if error:
         raise error
     return result
 
 
-def _outcome(function: str, *arguments: Any) -> tuple[Any, Exception | None]:
+def _answer(sender: Connection, parent: int, function: str, *arguments: Any) -> None:
+    start_worker(parent)
     try:
-        return call(function, *arguments), None
+        sender.send((call(function, *arguments), None))
     except ClnluError as error:
-        return None, error
+        sender.send((None, error))
     except BaseException:
-        return None, RuntimeError(traceback.format_exc())
+        sender.send((None, RuntimeError(traceback.format_exc())))
 
 
 def death(cause: str) -> str:

@@ -1,5 +1,6 @@
 """Cuts a user's utterances into a stream."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,6 +22,9 @@ from clnlu_bench.streams.stream import UNSLICED, Experience, Kind, Stream
 
 DEFAULT_STEPS = 10
 _SPLITS = ("train", "dev", "test")
+_MOST_NAMED = 60
+
+log = logging.getLogger(__name__)
 
 
 def own_stream(settings: OwnDataSettings) -> Stream:
@@ -44,7 +48,19 @@ def cut_stream(rows: Sequence[Entry | Unusable], settings: OwnDataSettings) -> S
             f"--stream-by {settings.stream_by} gives {len(stream.experiences)} experience(s), and --base "
             f"{settings.base} leaves none to learn later. Lower --base, or cut finer by --period or --steps."
         )
+    if settings.stream_by != BY_CLASSES:
+        _tell_order(stream)
     return replace(stream, kind=kind, base=settings.base)
+
+
+def _tell_order(stream: Stream) -> None:
+    names = [each.name if each.name.isprintable() else ascii(each.name) for each in stream.experiences]
+    if len(names) > _MOST_NAMED:
+        names[_MOST_NAMED - 10 : -10] = ["..."]
+    if stream.shuffled:
+        log.info("Order for seed 0: %s. Other seeds shuffle all but the base; --order fixes it.", ", ".join(names))
+    else:
+        log.info("Order for every seed: %s.", ", ".join(names))
 
 
 def _kind(entries: Sequence[Entry], settings: OwnDataSettings) -> Kind:
@@ -78,6 +94,8 @@ def _fit_for(kind: Kind, entry: Entry, settings: OwnDataSettings) -> Entry | Unu
 
 
 def _by_classes(entries: Sequence[Entry], settings: OwnDataSettings) -> Stream:
+    if settings.order:
+        raise ClnluError("--order is for a column's values. With --stream-by classes, each seed draws the order.")
     train, dev, test = _split_up(list(_trainable(with_splits(entries, settings.split_seed))))
     intents = len({utterance.intent for utterance in train})
     steps = settings.steps or max(2, min(DEFAULT_STEPS, intents // 2))

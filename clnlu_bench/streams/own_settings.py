@@ -1,11 +1,13 @@
 """The settings of the `own-data` scenario."""
 
+import csv
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from clnlu_bench.data.options import ReadOptions
+from clnlu_bench.data.rows import tidy
 
 BY_CLASSES = "classes"
 
@@ -21,5 +23,17 @@ class OwnDataSettings(ReadOptions):
     steps: int | None = Field(None, ge=2)
     period: Literal["day", "week", "month", "quarter", "year"] | None = None
     date_format: str | None = None
+    order: tuple[str, ...] = ()
     split_seed: int = 0
     skip_unusable: bool = False
+
+    @field_validator("order", mode="before")
+    @classmethod
+    def _as_names(cls, order: object) -> object:
+        listed = next(csv.reader([order], skipinitialspace=True), []) if isinstance(order, str) else order
+        if not isinstance(listed, list | tuple):
+            return order
+        names = tuple(map(tidy, listed))
+        if len(set(map(str.casefold, names))) < len(names):
+            raise ValueError("it names an experience twice")
+        return names

@@ -1,6 +1,9 @@
 import json
+import os
+import subprocess
 
 import pytest
+from cells import CLNLU
 from typer.testing import CliRunner
 
 from clnlu_bench import inspect
@@ -76,3 +79,11 @@ def test_the_command(save):
     assert f"{path}, line 9: '[bold]a' repeats" in CliRunner().invoke(app, command).stdout
     printed = CliRunner().invoke(app, [*command, "--format", "json"]).stdout
     assert json.loads(printed) == inspect(path, text_column="said")
+
+
+def test_a_label_is_printed_in_an_ascii_locale(save):
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    ran = subprocess.run(
+        [CLNLU, "inspect", save("a.csv", "text,intent\nauf,tür\n")], env=environment, capture_output=True
+    )
+    assert ran.returncode == 0 and "tür" in ran.stdout.decode()

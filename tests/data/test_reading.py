@@ -7,9 +7,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from clnlu_bench import ClnluError, Utterance, inspect, read_utterances
 from clnlu_bench.data import limits
+from clnlu_bench.data.decoding import read_lines
 
 CLEAN = "text,intent\nplay some jazz,NA\nwake me at seven,007\n"
 READ = [Utterance("play some jazz", "NA"), Utterance("wake me at seven", "007")]
@@ -32,6 +35,8 @@ def tagged(utterance):
         CLEAN.replace("\n", "\n\n,\n \n"),
         CLEAN.replace(" ", "  "),
         "sep=;\n" + CLEAN.replace(",", ";"),
+        "Export, March\n" + CLEAN,
+        "Account:,7\nPeriod,March\n\n" + CLEAN,
         'The "final export, March\n\n' + CLEAN,
         CLEAN.replace("text,intent", "Utterance ,CATEGORY"),
         CLEAN.replace("text,intent", "Sentence,Label"),
@@ -65,11 +70,99 @@ CHINESE = ["明天北京的天气怎么样", "帮我订一张去上海的火车�
         (RUSSIAN, "cp1251"),
         (CHINESE, "gbk"),
         (CHINESE, "utf-16"),
+        (["明天台北的天氣怎麼樣", "幫我訂一張去高雄的火車票"], "cp950"),
+        (["明日の東京の天気はどうですか", "七時に起こしてください"], "cp932"),
+        (["내일 서울 날씨 어때", "일곱 시에 깨워 줘"], "cp949"),
+        (["τι καιρό θα κάνει αύριο", "βάλε ξυπνητήρι στις επτά"], "cp1253"),
+        (["كيف حال الطقس غدا", "أيقظني في الساعة السابعة"], "cp1256"),
+        (["plain words"] * 20_000 + RUSSIAN, "cp1251"),
     ],
 )
 def test_encodings_are_detected(save, texts, encoding):
     path = save("data.txt", "text\tintent\r\n" + "".join(f"{text}\task\r\n" for text in texts), encoding)
     assert [each.text for each in read_utterances(path)] == texts
+
+
+@given(st.lists(st.text(st.characters(categories=["L", "N", "S"]), min_size=1), min_size=1, max_size=4))
+@settings(derandomize=True, deadline=None, max_examples=200)
+def test_valid_utf8_is_always_utf8(tmp_path_factory, texts):
+    path = tmp_path_factory.getbasetemp() / "texts.txt"
+    path.write_bytes("\n".join(texts).encode())
+    assert "".join(read_lines(path, None)) == "\n".join(texts)
+
+
+def test_utf8_with_a_surrogate_pair_is_read_and_with_a_stray_byte_refused(tmp_path):
+    path, start = tmp_path / "a.csv", "text,intent\nMúsica del Río,x\nla canción de mañana,x\n".encode()
+    path.write_bytes(start + "play \ud83c\udfb5,x".encode(errors="surrogatepass"))
+    assert [each.text for each in read_utterances(path)] == ["Música del Río", "la canción de mañana", "play 🎵"]
+    path.write_bytes(start + b"caf\xe9 now,x")
+    with pytest.raises(ClnluError, match="Save it as UTF-8"):
+        read_utterances(path)
+
+
+@pytest.mark.parametrize("role", ["text", "intent", "slots"])
+@pytest.mark.parametrize(
+    ("name", "content"), [("a.csv", CLEAN), ("a.jsonl", '{"text": "a", "intent": "x"}\n' * 2000)], ids="ab"
+)
+def test_an_option_that_names_no_column_is_an_error(save, role, name, content):
+    with pytest.raises(ClnluError, match=f"no column 'other' for --{role}-column"):
+        inspect(save(name, content), **{f"{role}_column": "other"})
+
+
+def test_columns_with_open_names_are_told_by_what_they_hold(save, caplog):
+    assert read_utterances(save("a.csv", "text,intent,tags\na,x,vip\nb,y,\n")) == [
+        Utterance("a", "x"),
+        Utterance("b", "y"),
+    ]
+    assert "'tags'" in caplog.text
+    assert read_utterances(save("b.csv", "text,labels\na,x\n")) == [Utterance("a", "x")]
+    assert read_utterances([{"text": "a", "tags": ["vip"], "entities": [[0, 1, "x"]]}])[0].tags == ("B-x",)
+    assert read_utterances(save("c.csv", "text,intent\na,x#y\nb,[other]\n")) == [
+        Utterance("a", "x#y"),
+        Utterance("b", "[other]"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0\tto\tO\n1\tPort\tB-city\n2\tElm\tI-city\n",
+        "1\tto\tx\tO\n2\t \tx\tO\n3\tPort\tx\tB-city\n4\tElm\tx\tI-city\n",
+        "1 to O\n2   O\n3 Port B-city\n4 Elm I-city\n",
+        "to O\n  B-city\nPort I-city\n\u3000 I-city\nElm I-city\n",
+        "to O\nO\nPort B-city\nElm I-city\n",
+        "to\tO\n \tO\nPort\tB-city\nElm\tI-city\n",
+        "to TO O\n  SP O\nPort NN B-city\nElm NN I-city\n",
+    ],
+)
+def test_conll_with_numbers_and_blank_words(save, content):
+    assert read_utterances(save("a.conll", content)) == [
+        Utterance("to Port Elm", None, ("to", "Port", "Elm"), ("O", "B-city", "I-city"))
+    ]
+
+
+def test_conll_words_that_only_look_like_numbers_or_two_words(save):
+    content = "1\tCD\tO\n\nto\tTO\tO\nPort Elm\tNN\tB-city\n\nyes\tUH\tO\n"
+    assert [each.tokens for each in read_utterances(save("a.conll", content))] == [("1",), ("to", "Port Elm"), ("yes",)]
+
+
+def test_conll_with_the_intent_on_the_last_line(save):
+    found = read_utterances(save("a.txt", "to O\nOslo B-city\ngo\n\nstop O\ncancel#bye\n"))
+    assert [(each.text, each.intent) for each in found] == [("to Oslo", "go"), ("stop", "cancel#bye")]
+
+
+def test_what_is_left_out_of_a_folder_or_a_document_is_named(save, caplog):
+    for name, content in [("notes.txt", CLEAN), ("old.xls", ""), ("README.md", "# Data"), ("info.json", '{"a": [1]}')]:
+        save(f"set/{name}", content)
+    document = {"train": [{"text": "a", "intent": "x"}], "unlabelled": ["b"]}
+    assert len(read_utterances(save("set/all.json", json.dumps(document)).parent)) == 1
+    assert "README.md, info.json, notes.txt, old.xls" in caplog.text and "utterances: unlabelled" in caplog.text
+    with pytest.raises(ClnluError, match=r"test.json holds no utterances"):
+        read_utterances(save("set/test.json", '[{"said": "hi"}]').parent)
+
+
+def test_json_is_known_under_another_suffix(save):
+    assert read_utterances(save("train.txt", '{"text": "a", "intent": "x"}\n' * 2)) == [Utterance("a", "x")] * 2
 
 
 def test_only_a_guessed_code_page_is_announced(save, caplog):
@@ -226,7 +319,21 @@ def test_a_dataset_gives_the_names_of_its_classes():
             '{"text": "a b", "spans": [{"start": 0, "end": 1, "slot": "x", "text": "b"}]}',
             "not 'b'",
         ),
-        ("a.jsonl", '{"text": "a", "label": [[0, 1, "x"]]}', "--slots-column"),
+        ("a.jsonl", '{"text": "a", "intent": [[0, 1]]}', "--slots-column"),
+        ("a.jsonl", '{"text": "a", "cats": ["x", "y"]}', r"several intents \(x, y\)"),
+        ("a.csv", "text,intent\na,\"['x', 'y']\"\n", "several intents"),
+        ("a.jsonl", '{"tokens": ["to", "Oslo"], "ner_tags": [0, 1]}', "numbers without their names"),
+        ("a.csv", "text,intent,tags\nto Oslo,x,0 1\n", "numbers without their names"),
+        ("a.csv", "read my message,sms\nmessage,intent\nlamp on,light\n", "no header row"),
+        ("a.csv", "said,meant\n\nlamp on,light\n\nquestion,label\n\nlamp off,light\n", "no header row"),
+        ("a.conll", "sail _ O\nto _ O\nPort Elm _ B-city\n", "line 3 has more columns than the others"),
+        ("a.conll", "some prose\n" * 20_000, "do not end in tags"),
+        ("a.json", '{"greet": ["hi", "hello"]}', "holds no utterances. `greet` starts with 'hi'"),
+        ("a.json", '[{"said": "hi", "meant": "x"}]', "--text-column"),
+        ("a.txt", "word " * 50_000, "no header"),
+        ("a.md", "# Notes\n- one\n", "holds no utterances"),
+        ("a.zip", "", "Unpack it"),
+        ("a.xls", "", "Save it as"),
         ("a.json", '[\n{"text": "a", "intent": "x"},\n7]', "line 3: 7 is not an object"),
         ("a.json", '[\n{"text": "a", "intent": "x"}', "line 2 is not valid JSON"),
         ("a.json", "[" * 100_000, "nested too deeply"),
@@ -237,7 +344,7 @@ def test_a_dataset_gives_the_names_of_its_classes():
         ("a.yml", "nlu:\n- intent: x\n  examples: |\n    - a\n  examples: |\n    - b\n", "stands twice"),
         ("a.yml", "!!python/object/apply:builtins.print [ran]", "holds no utterances"),
         ("a.xlsx", CLEAN, "not an Excel workbook"),
-        ("a.parquet", "", "Save it as"),
+        ("a.parquet", "", "is damaged"),
         ("seq.in", "hi\n", "label or seq.out"),
     ],
     ids=lambda value: value[:20],

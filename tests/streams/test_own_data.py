@@ -1,3 +1,4 @@
+import calendar
 import json
 import random
 
@@ -41,6 +42,10 @@ def names(stream):
         ["03.02.2024", "31.12.2023", "15.01.2024"],
         ["3 Feb 2024", "December 31, 2023", "Jan-24"],
         ["2024年2月3日", "2023年12月", "2024/1/15"],
+        ["Februar 2024", "Dezember 2023", "15. Januar 2024"],
+        ["3 février 2024", "31 de diciembre de 2023", "15 января 2024"],
+        ["Sat, 03 Feb 2024 10:00:00 GMT", "Sun, 31 Dec 2023 23:30:00 -0800", "Mon Jan 15 20:19:24 +0000 2024"],
+        ["Feb-24", "Dec-23", "Jan-24"],
         [45325, 45291, 45306.5],
         [20240203, 20231231, 20240115],
         [1706950000, 1704000000, 1705300000000],
@@ -67,6 +72,13 @@ def test_periods_of_a_date_column(cut, stream_by, period, expected):
     ("column", "values", "expected", "shuffled"),
     [
         ("month", ["Jan", "november", "Dec"], ["November", "December", "January"], False),
+        ("Monat", ["März", "Januar", "Februar"], ["Januar", "Februar", "März"], False),
+        ("fecha", ["17/02/26", "05/01/26"], ["2026-01", "2026-02"], False),
+        ("received", ["17/02/26", "05/01/26"], ["2026-01", "2026-02"], False),
+        ("month", calendar.month_abbr[1:], calendar.month_name[1:], False),
+        ("week", ["2025-W01", "2024-W52"], ["2024-W52", "2025-W01"], False),
+        ("version", ["1.2.11", "1.2.10"], ["1.2.10", "1.2.11"], False),
+        ("batch", [11, 12, 1, 2], ["1", "2", "11", "12"], False),
         ("month", [10, 2, 1], ["1", "2", "10"], False),
         ("quarter", ["Q1 2024", "Q4 2023"], ["Q4 2023", "Q1 2024"], False),
         ("release", ["1.10", "1.2.3", "1.2"], ["1.2", "1.2.3", "1.10"], False),
@@ -77,6 +89,41 @@ def test_periods_of_a_date_column(cut, stream_by, period, expected):
 def test_the_order_of_other_values(cut, column, values, expected, shuffled):
     stream = cut(rows(values, column), column)
     assert (names(stream), stream.shuffled) == (expected, shuffled)
+
+
+JULY_TO_JUNE = [*range(7, 13), *range(1, 7)]
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        ("month", [11, 12, 1, 2]),
+        ("month", [2, 11, 1, 12]),
+        ("Monat", JULY_TO_JUNE),
+        ("month", JULY_TO_JUNE[::-1]),
+        ("month", [calendar.month_name[each] for each in JULY_TO_JUNE]),
+        ("period", ["week 51", "week 52", "week 1"]),
+        ("period", ["Q3", "Q4", "Q1"]),
+        ("date", ["Dec 28", "Jan 05", "Jan 19"]),
+        ("sent", ["Dec 28", "Jan 05", "Jan 19"]),
+        ("date", ["Dec-28", "Jan-05", "Jan-19"]),
+        ("date", ["28/12", "5/1"]),
+        ("date", ["25/12/28", "26/01/05", "26/01/19"]),
+        ("month", ["winter", "spring"]),
+        ("day", ["Friday", "Monday"]),
+    ],
+)
+def test_an_order_that_the_values_leave_open_must_be_named(cut, column, values):
+    with pytest.raises(ClnluError, match="--order"):
+        cut(rows(values, column), column)
+    stream = cut(rows(values, column), column, order=",".join(map(str, values[::-1])))
+    assert (names(stream), stream.shuffled) == (list(map(str, values[::-1])), False)
+
+
+def test_the_order_can_name_periods_and_is_told(cut, caplog):
+    caplog.set_level("INFO")
+    cut(rows(["2024-01-05", "2024-01-06", "2024-02-05"]), order=["2024-02", "2024-01"])
+    assert caplog.messages == ["Order for every seed: 2024-02, 2024-01."]
 
 
 def test_ambiguous_dates_need_their_format(cut):
@@ -143,6 +190,9 @@ def test_an_export_reads_back_as_the_same_stream(tmp_path, name, options):
         (rows([1, 2]), {"stream_by": "mnth"}, "Did you mean 'month'"),
         (rows([1, 2, None]), {}, "line 41: it has no value.*--skip-unusable"),
         (rows(["2024-01-05", "2024-01-06"]), {}, "gives 1 experience.*--period"),
+        (rows([1, 2, 3]), {"order": "2,1"}, "line 41: --order lacks '3'"),
+        (rows([1, 2]), {"order": "2,1,4"}, "'4', which no row has"),
+        (rows(["2024-01-05", "2024-13-02"]), {}, "'2024-13-02' is not a date"),
         (rows([1, 2]), {"base": 2}, "Lower --base"),
         (rows(["2024-01-05", "2024-02-05", "soon"]), {}, "line 41: 'soon' is not a date"),
         (rows([1, 2]), {"learn": "slots"}, "has no slots"),

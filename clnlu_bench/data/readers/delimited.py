@@ -1,6 +1,7 @@
 """CSV, TSV and their kin."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,31 +11,46 @@ from clnlu_bench.data import limits
 from clnlu_bench.data.decoding import detect_encoding, read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.conll import looks_like_conll, read_conll
-from clnlu_bench.data.readers.table import TOP_ROWS, Header, find_header, no_header, rows_below
+from clnlu_bench.data.readers.json_files import read_json
+from clnlu_bench.data.readers.table import TOP_ROWS, Header, check_above, find_header, no_header, rows_below
 from clnlu_bench.data.rows import Place, Row
 from clnlu_bench.errors import ClnluError
 
 _DELIMITERS = "\t;,|"
+_JSON = re.compile(r'\s*(\[\s*\[?\s*)?(\{\s*"[^"]*"\s*:|(?<=\[)")')
 
 
 def read_delimited(path: Path, options: ReadOptions) -> Iterator[Row]:
     encoding = options.encoding or detect_encoding(path)
     top = [line[: limits.CHARACTERS] for line in islice(read_lines(path, encoding), TOP_ROWS)]
+    if _JSON.match("".join(top[:5])):
+        return read_json(path, options.model_copy(update={"encoding": encoding}))
+    if not top:
+        raise no_header(path, [], options)
     # The commonest delimiter comes first, which decides for a table without a header row.
     delimiters = sorted(_DELIMITERS, key=lambda each: -sum(each in line for line in top))
     for delimiter in delimiters:
         if header := find_header(_loosely(top, delimiter), options):
+            check_above(header, path, list(_loosely(_without_prose(top, header, delimiter), delimiter)), options)
             quoted = delimiter != "\t" or _quotes_pair_up(read_lines(path, encoding))
             rows = _numbered(path, read_lines(path, encoding), header, delimiter, quoted)
             return rows_below(header, str(path), rows, options)
     if looks_like_conll(top):
         return read_conll(path, options.model_copy(update={"encoding": encoding}))
-    raise no_header(path, _loosely(top, delimiters[0]))
+    raise no_header(path, _loosely(top, delimiters[0]), options)
 
 
 def _loosely(lines: list[str], delimiter: str) -> Iterator[list[str]]:
     """Each line alone, so that a stray quote in a title cannot swallow the header."""
     return (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in lines)
+
+
+def _without_prose(lines: list[str], header: Header, delimiter: str) -> list[str]:
+    """A title such as `Export, March` has a space after each comma, where the table has none."""
+    spaced = f"{delimiter} "
+    if spaced in lines[header.rows - 1]:
+        return lines
+    return ["" if line.rstrip(f"{delimiter}\n").count(delimiter) == line.count(spaced) else line for line in lines]
 
 
 def _quotes_pair_up(lines: Iterable[str]) -> bool:
@@ -62,7 +78,7 @@ def _numbered(
             yield line, cells
             line = header.rows + reader.line_num + 1
     except csv.Error as error:
-        raise ClnluError(
-            f"{Place(str(path), line)} has a quotation mark that is not closed at the end of its cell, or a "
-            f"cell far over the limit of {limits.CHARACTERS:,} characters. {advice}"
-        ) from error
+        place = Place(str(path), line)
+        if "field limit" in str(error) and header.rows + reader.line_num == line:
+            raise limits.over_limit(f"{place}: A cell", limits.CHARACTERS, "characters") from error
+        raise ClnluError(f"{place} has a quotation mark that is not closed at the end of its cell. {advice}") from error

@@ -16,12 +16,16 @@ def read_in_memory(data: Any) -> Iterator[Row]:
         split = {"split": split_in(str(name))} if name else {}
         features = getattr(part, "features", None)
         features = features if isinstance(features, Mapping) else {}
-        for number, record in enumerate(_records(part), start=1):
-            if not isinstance(record, Mapping):
-                raise ClnluError(f"{Place(file, number)}: {record!r:.80} is not a row with named columns.")
-            row = {str(column): _plain(value, features.get(column)) for column, value in record.items()}
-            if any(value not in (None, "") for value in row.values()):
-                yield Place(file, number), split | row
+        yield from ((place, {**split, **row}) for place, row in named_rows(file, _records(part), features))
+
+
+def named_rows(file: str, records: Iterable[Any], features: Mapping[str, Any]) -> Iterator[Row]:
+    for number, record in enumerate(records, start=1):
+        if not isinstance(record, Mapping):
+            raise ClnluError(f"{Place(file, number)}: {record!r:.80} is not a row with named columns.")
+        row = {str(column): _plain(value, features.get(column)) for column, value in record.items()}
+        if any(value not in (None, "") for value in row.values()):
+            yield Place(file, number), row
 
 
 def _records(data: Any) -> Iterable[Any]:
@@ -39,7 +43,8 @@ def _plain(value: Any, feature: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, list | tuple):
-        return [_plain(each, getattr(feature, "feature", None)) for each in value]
+        inner = feature[0] if isinstance(feature, list) else getattr(feature, "feature", None)
+        return [_plain(each, inner) for each in value]
     if isinstance(value, int) and hasattr(feature, "names"):
-        return feature.names[value] if value >= 0 else None
-    return value
+        return feature.names[value] if 0 <= value < len(feature.names) else None
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -30,7 +30,11 @@ def read_rasa(path: Path, options: ReadOptions) -> Iterator[Row]:
             shared = _scalars(fields.get("metadata")) | {"intent": _scalars(item).get("intent")}
             for line, example, metadata in _examples(file, fields["examples"]):
                 place = Place(file, line)
-                yield place, shared | metadata | join_chunks(_chunks(place, example))
+                yield place, shared | metadata | example_row(place, example)
+
+
+def example_row(place: Place, example: str) -> dict[str, Any]:
+    return join_chunks(_chunks(place, example))
 
 
 def _documents(path: Path, text: str) -> list[Any]:

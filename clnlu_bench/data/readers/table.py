@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
-from clnlu_bench.data.columns import find_columns, roles_among
+from clnlu_bench.data.columns import check_chosen, find_columns, roles_among
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import Place, Row, tidy
+from clnlu_bench.data.rows import NoUtterances, Place, Row, tidy
 from clnlu_bench.errors import ClnluError
 
 TOP_ROWS = 50
@@ -36,11 +36,30 @@ def find_header(rows: Iterable[Sequence[Any]], options: ReadOptions) -> Header |
     return None
 
 
-def no_header(file: object, rows: Iterable[Sequence[Any]]) -> ClnluError:
+def check_above(header: Header, file: object, rows: Sequence[Sequence[Any]], options: ReadOptions) -> None:
+    """Titles and notes may stand above a header. Utterances may not: then it is one of them, such as `message`."""
+    wanted = [place for place, name in enumerate(header.names) if roles_among([name], options) - {"split"}]
+    cells = [[tidy(row[place]) if place < len(row) else "" for place in wanted] for row in rows]
+    below = cells[header.rows :]
+    gap = next((count for count, row in enumerate(below) if any(row)), 0)
+    for number, row in enumerate(cells[: max(header.rows - 1, 0)], start=1):
+        if all(row) and not row[0].endswith(":") and not row[0].startswith("#"):
+            recurs = any(cell == other for each in below for cell, other in zip(row, each, strict=True))
+            if recurs or header.rows - number <= gap + 1:
+                raise ClnluError(
+                    f"{file} has no header row at its top: line {header.rows} looks like one, but line {number} "
+                    "looks like an utterance. Name the columns, as in --header text,intent, or delete what stands "
+                    "above the header."
+                )
+
+
+def no_header(file: object, rows: Iterable[Sequence[Any]], options: ReadOptions) -> ClnluError:
     filled = ([name for name in map(tidy, cells) if name] for cells in islice(rows, TOP_ROWS))
     widest = max(filled, key=len, default=[])
     if not widest:
-        return ClnluError(f"{file} holds no utterances.")
+        return NoUtterances(f"{file} holds no utterances.")
+    if roles_among(widest, ReadOptions()):
+        check_chosen(widest, options, str(file))
     return ClnluError(
         f"{file} has no header that names a column of text and a column of intents or slots. It starts with "
         f"{', '.join(map(repr, widest)):.300}. Name the columns with --text-column and --intent-column or "
@@ -51,6 +70,7 @@ def no_header(file: object, rows: Iterable[Sequence[Any]]) -> ClnluError:
 def rows_below(
     header: Header, file: str, rows: Iterable[tuple[int, Sequence[Any]]], options: ReadOptions
 ) -> Iterator[Row]:
+    check_chosen(header.names, options, file)
     try:
         find_columns(header.names, options)  # a name that stands twice shows here, but not in a row's dict
     except ClnluError as error:

@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,9 +13,11 @@ from zipfile import BadZipFile, ZipFile
 from clnlu_bench.data import limits
 from clnlu_bench.data.columns import split_in
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.readers.table import TOP_ROWS, find_header, no_header, rows_below
+from clnlu_bench.data.readers.table import TOP_ROWS, check_above, find_header, no_header, rows_below
 from clnlu_bench.data.rows import Row
 from clnlu_bench.errors import ClnluError, unknown
+
+log = logging.getLogger(__name__)
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Iterator[Row]:
@@ -42,10 +45,13 @@ def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[
     tops = {name: list(islice(sheet.values, TOP_ROWS)) for name, sheet in sheets.items()}
     headers = {name: header for name, top in tops.items() if (header := find_header(top, options))}
     if not headers:
-        raise no_header(path, chain.from_iterable(tops.values()))
+        raise no_header(path, chain.from_iterable(tops.values()), options)
     if len(headers) > 1 and not all(map(split_in, headers)):
         raise ClnluError(f"{path} has utterances on the sheets {', '.join(headers)}. Choose one with --sheet.")
+    if others := [name for name, top in tops.items() if name not in headers and any(map(any, top))]:
+        log.warning("Left out of %s, as sheets without a header of texts and labels: %s.", path, ", ".join(others))
     for name, header in headers.items():
+        check_above(header, path, tops[name], options)
         file, split = (f"{path}[{name}]", {"split": split_in(name)}) if len(headers) > 1 else (str(path), {})
         cells = islice(enumerate(sheets[name].values, start=1), header.rows, None)
         for place, row in rows_below(header, file, cells, options):
