@@ -332,6 +332,7 @@ def test_a_dataset_gives_the_names_of_its_classes():
         ("a.json", '[{"said": "hi", "meant": "x"}]', "--text-column"),
         ("a.txt", "word " * 50_000, "no header"),
         ("a.md", "# Notes\n- one\n", "holds no utterances"),
+        ("a.csv", "text,tags\nhi,O\nEnd of export\n", "line 3: it has no label"),
         ("a.zip", "", "Unpack it"),
         ("a.xls", "", "Save it as"),
         ("a.json", '[\n{"text": "a", "intent": "x"},\n7]', "line 3: 7 is not an object"),

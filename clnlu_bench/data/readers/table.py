@@ -79,4 +79,5 @@ def rows_below(
     for line, cells in rows:
         # A header that comes again is the seam between two joined files.
         if any(map(tidy, cells)) and list(cells[: len(names)]) != names:
-            yield Place(file, line), dict(zip_longest(names, cells[: len(names)]))
+            # A line of text alone, such as a footer, is not an utterance with empty labels.
+            yield Place(file, line), dict(zip_longest(names[: 1 if len(cells) == 1 else None], cells[: len(names)]))

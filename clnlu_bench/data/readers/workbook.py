@@ -53,6 +53,6 @@ def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[
     for name, header in headers.items():
         check_above(header, path, tops[name], options)
         file, split = (f"{path}[{name}]", {"split": split_in(name)}) if len(headers) > 1 else (str(path), {})
-        cells = islice(enumerate(sheets[name].values, start=1), header.rows, None)
+        cells = islice(enumerate(((*row, None) for row in sheets[name].values), start=1), header.rows, None)
         for place, row in rows_below(header, file, cells, options):
             yield place, {**split, **row}
