@@ -97,6 +97,7 @@ class EncoderSettings(Settings):
 
 class RunSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    decoding: Literal["iob", "greedy"] = "iob"
     score_every: int | None = Field(default=None, ge=1)
 
 
@@ -116,5 +117,6 @@ class Setup(Settings):
     encoder: EncoderSettings
     base_train: TrainSettings
     train: TrainSettings
+    decoding: Literal["iob", "greedy"] = "greedy"
     strategy_code: str = ""
     keep_model: bool = False

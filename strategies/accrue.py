@@ -11,10 +11,9 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, PredictionOnly, Search, capturable, mixed_precision
+from clnlu_bench import Learner, Model, Search, capturable, mixed_precision
 
 from ._closed_form import FourierFeatures, SolvedHead, train_base
-from ._iob import allowed_transitions, viterbi
 from ._moments import add_moments, linear_maps, matrix
 from .finetune import FineTune
 
@@ -51,7 +50,6 @@ class Accrue(FineTune):
         lr_scale: Annotated[float, Search(0.03, 3, log=True, kinds=SLOTS)] = Field(1, gt=0)
         train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, kinds=SLOTS)}
         hold: Annotated[float, Search(0.03, 10, log=True, kinds=SLOTS)] = Field(0.3, ge=0)
-        iob: Annotated[bool, PredictionOnly] = True
         # Intents
         base_weight: Annotated[float, Search(0, 1, kinds=INTENTS)] = Field(0.5, ge=0, le=1)
         depths: int = Field(3, ge=1)
@@ -102,7 +100,6 @@ class Accrue(FineTune):
         learner.run_epochs()
         self.anchors = {}
         add_moments(self.moments, model, learner.train_data)
-        model.head.register_buffer("allowed", allowed_transitions(learner.labels).to(learner.device))
 
     @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
@@ -113,8 +110,3 @@ class Accrue(FineTune):
             with torch.no_grad(), mixed_precision(change):
                 pull = (change @ self.moments[name]).float()  # half the gradient of tr(Δ M Δᵀ)
             learner.loss += strength * (change * pull).sum() / len(change)
-
-    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
-        if not (model.encoder.per_word and self.settings.iob):
-            return super().predict(model, x, t)
-        return viterbi(model(x, t).log_softmax(1), x > 0, model.head.get_buffer("allowed"))

@@ -46,8 +46,8 @@ class FineTuneCopies(FineTune):
         model.add_copy()
         learner.model = model
 
-    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
         if not isinstance(model, Copies):
-            return super().predict(model, x, t)
+            return super().label_scores(model, x, t)
         logits = [each(x) for each in (*model.earlier, model)]
-        return combined(logits, [vocabulary(x)[0] for vocabulary in model.vocabularies]).argmax(1)
+        return combined(logits, [vocabulary(x)[0] for vocabulary in model.vocabularies]).log()

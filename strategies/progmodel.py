@@ -188,7 +188,7 @@ class ProgModel(Strategy):
         newest = cast(Progressive, learner.model).parts()[-1]
         return newest.parameter_groups(learner.settings.lr, self.settings)
 
-    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
         if self.settings.engine == "c" and isinstance(model, Progressive):
-            return model.votes(x).argmax(1)
-        return super().predict(model, x, t)
+            return model.votes(x).log()
+        return super().label_scores(model, x, t)

@@ -35,6 +35,6 @@ class Single(FineTune):
             self.released += footprint(finished)
         learner.model = model
 
-    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
         earlier = dict(model.get_submodule("earlier").named_children())
-        return super().predict(earlier.get(str(int(t[0])), model), x, t)  # type: ignore[arg-type]
+        return super().label_scores(earlier.get(str(int(t[0])), model), x, t)  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ from clnlu_bench.streams.stream import Kind, Split
 
 FORMAT_VERSION = 1
 # Raised whenever a change to the harness moves scores.
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 # Ends the revision of an encoder whose weights were rounded to half precision.
 HALVED = "-float16"
 STRATEGY_CODE = "strategy code"

@@ -97,6 +97,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
             base_train, train = (
                 TrainSettings.parse(default_lr | section(each, "train"), "train.") for each in (shared | typed, values)
             )
+            run = RunSettings.parse(section(values, "run"), "run.")
             for seed in dict.fromkeys(choices.seeds or board.seeds):
                 if not stream.slices(seed, choices.split):
                     raise ClnluError(f"Scenario {name!r} has no {choices.split} utterances to score.")
@@ -106,6 +107,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
                     encoder=encoder,
                     base_train=base_train,
                     train=train,
+                    decoding=run.decoding if stream.kind == "slots" else "greedy",
                     strategy_code=source.code,
                     keep_model=choices.keep_model,
                 )
@@ -116,7 +118,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
                     strategy=source,
                     strategy_settings=section(values, ""),
                     setup=setup,
-                    run=RunSettings.parse(section(values, "run"), "run."),
+                    run=run,
                     overrides={k: v for k, v in for_all.items() if k not in kept} | for_row[row_name],
                     device=choices.device,
                 )
@@ -183,6 +185,8 @@ def _check_row(name: str, row: Row, values: Mapping[str, Any], board_values: Map
         if prefix not in ("", *SECTIONS):
             raise unknown("setting", key, ENGINE_KEYS)
         differs = key not in board_values or board_values[key] != value
+        if differs and key == "run.decoding":
+            raise FairnessError(f"Row {name!r} sets {key}, but all rows decode alike. Set it for the whole board.")
         if differs and (prefix == "scenario" or (prefix == "encoder" and not row.own_encoder)):
             remedy = " or give the row `own_encoder = true`" if prefix == "encoder" else ""
             raise FairnessError(

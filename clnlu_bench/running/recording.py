@@ -23,6 +23,7 @@ def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Ha
     category = learner.strategy.category
     if isinstance(learner.strategy, StockPlugin) and not any(step.stored_examples for step in sheet.steps):
         category = "rehearsal-free"
+    name = setup.encoder.name
     fixed = {each for module in learner.model.modules() for each in vars(module).values() if isinstance(each, Fixed)}
     return Record(
         **cell.id.model_dump(),
@@ -37,9 +38,9 @@ def make_record(cell: Cell, key: str, course: Course, sheet: Sheet, hardware: Ha
         base=cell.stream.base,
         settings=settings,
         base_settings=setup.base_train.public("train."),
-        overrides={name: settings[name] for name in cell.overrides},
+        overrides={key: settings[key] for key in cell.overrides},
         encoder=EncoderInfo(
-            name=Path(setup.encoder.name).name if Path(setup.encoder.name).is_absolute() else setup.encoder.name,
+            name=Path(name).name if Path(name).is_absolute() else name.partition("@")[0],
             revision=cell.encoder_revision(),
             fixed_mb=sum(each.megabytes for each in fixed),
         ),

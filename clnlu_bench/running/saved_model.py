@@ -8,6 +8,7 @@ from typing import Any, Literal
 import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
+from torch import Tensor
 
 from clnlu_bench import pretrained, registry
 from clnlu_bench.data.tokens import tokenize
@@ -104,6 +105,16 @@ class SavedModel:
         return names if encoder.per_word else [name for (name,) in names]
 
 
+def _migrated(manifest: Manifest, tensors: dict[str, Tensor], loaded: Imported) -> tuple[Manifest, dict[str, Tensor]]:
+    """Under protocol 1, IOB decoding was a strategy's setting, and its table of transitions part of the model."""
+    if "iob" not in manifest.strategy_settings.keys() - loaded.declared.Settings.model_fields.keys():
+        return manifest, tensors
+    settings = dict(manifest.strategy_settings)
+    decoding = "iob" if settings.pop("iob") and manifest.setup.kind == "slots" else "greedy"
+    changes = {"strategy_settings": settings, "setup": manifest.setup.model_copy(update={"decoding": decoding})}
+    return manifest.model_copy(update=changes), {name: each for name, each in tensors.items() if name != "head.allowed"}
+
+
 def load_model(path: str | Path, *, strategy: str | None = None, device: str = "cpu") -> SavedModel:
     """Open a kept model: its file, or a folder that holds just one.
 
@@ -124,11 +135,13 @@ def load_model(path: str | Path, *, strategy: str | None = None, device: str = "
     source = StrategySource.find(strategy or manifest.strategy, Path())
     with imported(source) as loaded, checks(manifest.encoder_checked), torch.random.fork_rng(devices=[]):
         stages = Stages(None, torch.device(device))
+        manifest, tensors = _migrated(manifest, safetensors.torch.load_file(files[0]), loaded)
         made = loaded.make(manifest.strategy_settings)
         learner = Learner(strategy=made, setup=manifest.setup, stages=stages)
         for learner.steps_done in range(1, manifest.lessons):
             made.expand(learner)
             learner.model.to(device)
-        load_grown(learner.model, safetensors.torch.load_file(files[0]))
+        load_grown(learner.model, tensors)
+        learner.take_labels(manifest.labels)
         learner.model.to(device).eval()
     return SavedModel(manifest, learner, loaded.code)

@@ -21,6 +21,7 @@ from clnlu_bench.models.model import Model
 from clnlu_bench.settings import Setup, TrainSettings
 from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
+from clnlu_bench.training.decoding import Decoder
 from clnlu_bench.training.early_stopping import EarlyStopping
 from clnlu_bench.training.graphs import Graphs, Update, can_capture
 from clnlu_bench.training.midway import Midway, Stateful, hooks_within_epochs
@@ -89,10 +90,15 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         features = self.stages.features(encoder, x).features
         return features[x[x != 0] > 0] if encoder.per_word else features
 
+    def take_labels(self, labels: Sequence[str]) -> None:
+        self.labels = labels
+        self.strategy.board_decoder = Decoder(labels if self.setup.decoding == "iob" else None)
+
     def learn(self, train: Examples, dev: Examples, labels: Sequence[str]) -> None:
         """One step. Its benchmark has this experience alone, so no hook can reach a later one."""
         self._seed("step")
-        self.labels, self.epochs = labels, 0
+        self.epochs = 0
+        self.take_labels(labels)
         self.train_data, self.dev_data = train.to(self.device), dev.to(self.device)
         self.train_mb_size = self.eval_mb_size = self.settings.batch_size
         self.train_epochs = self.settings.epochs

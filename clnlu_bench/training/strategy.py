@@ -9,6 +9,7 @@ from torch import Tensor
 from clnlu_bench import settings as typed
 from clnlu_bench.models.model import Model, build_model
 from clnlu_bench.records.schema import Category
+from clnlu_bench.training.decoding import Decoder
 from clnlu_bench.training.optimizer import Groups
 
 if TYPE_CHECKING:
@@ -34,6 +35,8 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
     own_base: ClassVar[bool] = False
     # Each task is learned apart and never touched again, so its slice is scored only once.
     per_task: ClassVar[bool] = False
+    # The learner sets it.
+    board_decoder = Decoder()
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
@@ -57,10 +60,14 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
         """Learn from `learner.train_data`."""
         learner.run_epochs()
 
+    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+        """Logits or log-probabilities (B, C) or (B, C, L), for the board to decode. It must change nothing."""
+        logits: Tensor = model(x, t)
+        return logits
+
     def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
         """Label ids (B,) or (B, L). It must change nothing."""
-        logits: Tensor = model(x, t)
-        return logits.argmax(1)
+        return self.board_decoder(self.label_scores(model, x, t), x)
 
     def extras(self, learner: "Learner") -> dict[str, float]:
         """Figures of the strategy's own, for the record of each step."""

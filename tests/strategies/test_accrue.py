@@ -8,7 +8,7 @@ from torch import nn
 
 from clnlu_bench import by_position
 from clnlu_bench.running.board import Row
-from clnlu_bench.strategies._iob import allowed_transitions, viterbi
+from clnlu_bench.training.decoding import allowed_transitions, viterbi
 from clnlu_bench.strategies._moments import matrix
 from clnlu_bench.strategies.accrue import Accrue, RecursiveHead
 

@@ -1,9 +1,26 @@
-"""Decoding that never gives an I- tag without its B- tag."""
+"""From scores to labels. How that is done is the board's choice, and the same for all its rows."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+
+from clnlu_bench.models.encoder import Fixed
+from clnlu_bench.models.examples import sent
+
+
+class Decoder(Fixed):
+    """Takes the best label at each place or, given `tags`, the best sequence with no I- tag that lacks its B- tag."""
+
+    def __init__(self, tags: Sequence[str] | None = None) -> None:
+        self.allowed = None if tags is None else allowed_transitions(tags)
+
+    def __call__(self, scores: Tensor, x: Tensor) -> Tensor:
+        if self.allowed is None:
+            return scores.argmax(1)
+        count = scores.shape[1]
+        allowed = torch.cat([self.allowed[:count, :count], self.allowed[-1:, :count]])
+        return viterbi(scores.float().log_softmax(1), x > 0, sent(allowed, x.device))
 
 
 def allowed_transitions(tags: Sequence[str]) -> Tensor:
