@@ -20,6 +20,8 @@ class Pick(NamedTuple):
 
 
 def picks(comparison: Comparison) -> list[Pick]:
+    if comparison.caveat:
+        return []
     columns = metric_column(comparison.metric), comparable_time(comparison), metric_column("model_mb")
     return [Pick(why, entry, *(each.cell(entry) for each in columns)) for why, entry in _choices(comparison)]
 
@@ -50,5 +52,5 @@ def overview(comparisons: Sequence[Comparison]) -> Table:
         for pick in picks(comparison)
     ]
     columns = ["Board", "Strategy", "Why", "Final score", "Updates (s)", "Size (MB)"]
-    note = "The score is slot F1 or intent accuracy. Times compare only within a board."
+    note = "The score is slot F1 or intent accuracy. Times compare only within a board. Earlier protocols are left out."
     return Table("overview", "Which strategy to pick", columns, {"": rows}, note)

@@ -12,6 +12,11 @@ from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
 from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.splits import grouped
 
+EARLIER_PROTOCOLS = {
+    1: "These figures follow protocol 1, which favours our own method, accrue. It alone decoded tags under IOB "
+    "constraints, it was tuned more than its rivals, and the base stage of a pretrained encoder spoilt the features "
+    "that they rely on. Do not pick a strategy by them."
+}
 CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
 Trait = TypeVar("Trait")
 
@@ -40,6 +45,11 @@ class Comparison:
     @property
     def record(self) -> Record:
         return self.settled[0].record
+
+    @property
+    def caveat(self) -> str:
+        """Why these figures, if they follow an earlier protocol, are no ground for picking a strategy."""
+        return EARLIER_PROTOCOLS.get(self.record.protocol, "")
 
     @property
     def metric(self) -> str:

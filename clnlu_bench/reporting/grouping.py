@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from clnlu_bench.records.schema import Failure, Record
+from clnlu_bench.records.schema import PROTOCOL_VERSION, Failure, Record
 from clnlu_bench.reporting.comparison import Comparison, numbered
 from clnlu_bench.reporting.entry import OURS, Entry, Outcome
 from clnlu_bench.streams.splits import grouped
@@ -71,6 +71,7 @@ def _comparison(outcomes: list[Outcome], failures: Sequence[Failure], device: st
     streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
     title = streams if streams.startswith(first.board) else f"{first.board}, {streams}"
     title += f", other stream {first.fingerprint[:8]}" * variant + ", dev data" * (first.split == "dev")
+    title += f", protocol {first.protocol}" * (first.protocol != PROTOCOL_VERSION)
     title += {"": "", "cuda": ", on a GPU", "cpu": ", on a CPU"}[device]
     own = [
         f

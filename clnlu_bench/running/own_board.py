@@ -108,7 +108,7 @@ def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> di
 
 
 def _training_values(model: Board, stream: Stream) -> dict[str, Any]:
-    values = {key: value for key, value in model.settings.items() if not key.startswith("scenario.")}
+    values = {key: value for key, value in model.settings.items() if not key.startswith(("scenario.", "run."))}
     sample = (each.text for experience in stream.experiences[:100] for each in experience.train[:100])
     if is_mostly_chinese(" ".join(sample)):
         reads_words = EncoderSettings.parse(section(values, "encoder")).reads_words

@@ -66,7 +66,7 @@ class Rules:
 def verify(source: str | Path) -> int:
     """Check every record of a source against the data, and return their number. Raises if any fails.
 
-    Records under `leaderboards/` must also meet what `submit` asks of them.
+    Records under `leaderboards/` must also meet what `submit` asks of them, unless an earlier protocol made them.
     """
     problems, count = [], 0
     folders = folders_of(source)
@@ -80,7 +80,8 @@ def verify(source: str | Path) -> int:
             except ClnluError as error:
                 problems.append(str(error))
                 continue
-            found = list(rules.objections(record)) if rules and published else []
+            is_bound = published and record.protocol >= PROTOCOL_VERSION  # a board's settings move with the protocol
+            found = list(rules.objections(record)) if rules and is_bound else []
             if published and path != folder.path("records", record, record.hardware.device):
                 found.append("it lies in another cell's place")
             problems += _named(path, found or _discrepancies(record, rules))
@@ -91,7 +92,10 @@ def verify(source: str | Path) -> int:
 
 
 def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
-    """Copy a run's records into a checkout's `leaderboards/`, all or none. Returns the new files."""
+    """Copy a run's records into a checkout's `leaderboards/`, all or none. Returns the new files.
+
+    They replace those of an earlier protocol.
+    """
     run = RecordFolder.of(folder)
     if not (records := run.records()):
         raise ClnluError(f"{folder} holds no records.")
@@ -110,7 +114,8 @@ def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
         found = list(rules.objections(record))
         if record.protocol != PROTOCOL_VERSION:
             found.append(f"it follows protocol {record.protocol}, and the board {PROTOCOL_VERSION}: run it again")
-        if (read(path, Record) if path.exists() else new.setdefault(path, record)) != record:
+        earlier = read(path, Record) if path.exists() else None
+        if (earlier if earlier and earlier.protocol >= record.protocol else new.setdefault(path, record)) != record:
             found.append(f"a different record is already published as {path}: delete that one to replace it")
         problems += _named(run.path("records", record, record.hardware.device), found or _discrepancies(record, rules))
     _refuse(problems, f"Nothing was submitted, because {len(problems)} of {len(records)} records were refused")

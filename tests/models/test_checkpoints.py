@@ -6,8 +6,10 @@ import safetensors.torch
 import tokenizers
 import torch
 import transformers
+from cells import records_of
 
-from clnlu_bench import ClnluError, EncoderSettings, build_model, pretrained
+from clnlu_bench import ClnluError, EncoderSettings, build_model, load_model, pretrained, registry
+from clnlu_bench.models.encoder import checks
 from clnlu_bench.models.transformer import Transformer
 
 WORDS = ["please", "book", "two", "flights", "to", "Oslo", "tomorrow"]
@@ -86,6 +88,20 @@ def test_words_are_cut_as_in_running_text(modern_bert):
     running = transformers.AutoTokenizer.from_pretrained(modern_bert)(" ".join(WORDS))["input_ids"]
     assert [abs(each) - 1 for each in ids] == running
     assert sum(each > 0 for each in ids) == len(WORDS)
+
+
+def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, modern_bert):
+    with checks(False):
+        (record,) = records_of(tmp_path, "finetune", settings={"encoder.name": str(modern_bert), "train.epochs": 8}, keep_model=True)
+    (path,) = tmp_path.rglob("*.safetensors")
+    texts = [each.tokens for each in registry.scenario("demo-slots").stream({}).slices(0, "test")[-1].utterances]
+    recorded = [[record.labels[label] for label in labels] for labels in record.slices[-1].predictions]
+    assert load_model(path, strategy="finetune").predict(texts) != recorded
+    with safetensors.safe_open(path, "pt") as file:
+        manifest = json.loads(file.metadata()["clnlu-bench"])
+    del manifest["encoder_checked"]
+    safetensors.torch.save_file(safetensors.torch.load_file(path), tmp_path / "old", {"clnlu-bench": json.dumps(manifest)})
+    assert load_model(tmp_path / "old").predict(texts) == recorded
 
 
 def test_a_sharded_checkpoint_is_downloaded_whole_and_loads(tmp_path, monkeypatch, folder):

@@ -86,6 +86,15 @@ def test_a_submitted_run_is_published_once_and_verifies(tmp_path, boards):
     assert not any("secret" in path.read_text() for path in boards.rglob("*.json"))
 
 
+def test_a_published_record_of_an_earlier_protocol_is_checked_for_its_scores_and_replaced(tmp_path, boards):
+    saved(boards / "fake", [with_settings(fake_record("freeze", protocol=1), {"train.epochs": 99})])
+    assert verify(boards) == 1
+    edited(boards / "fake", "steps.-1.scores.slot_f1", 99.0)
+    with pytest.raises(ClnluError, match="scoring again"):
+        verify(boards)
+    assert len(submit(saved(tmp_path / "run", [fake_record("freeze")]), to=boards)) == verify(boards) == 1
+
+
 @pytest.mark.parametrize(
     ("record", "message"),
     [

@@ -88,7 +88,7 @@ def test_one_seed_is_shown_as_one_seed():
 
 
 @pytest.mark.parametrize(
-    "change", [{"stream": fake_stream(size=10)}, {"split": "dev"}, {"protocol": 2}, {"board": "b"}]
+    "change", [{"stream": fake_stream(size=10)}, {"split": "dev"}, {"protocol": 1}, {"board": "b"}]
 )
 def test_other_streams_are_not_compared(change):
     found = comparisons([*fake_row("ft"), fake_record("ft", 3, **change)])

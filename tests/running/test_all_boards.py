@@ -56,6 +56,16 @@ def test_a_choice_applies_to_the_boards_that_have_it(leaderboards, choices, cell
     assert [f"{cell.id.board} {cell.id.row}" for cell, _ in planned] == cells
 
 
+def test_a_suite_is_its_boards(leaderboards, monkeypatch):
+    monkeypatch.setattr(registry, "suites", lambda: {"tagging": ["slots"]})
+    result = clnlu_bench.run("tagging", dry_run=True)
+    assert {cell.id.board for cell, _ in result.cells} == {"slots"} and result.folder.name == "tagging"
+
+
+def test_the_built_in_suites_name_boards():
+    assert all(set(boards) <= registry.boards().keys() for boards in registry.suites().values())
+
+
 def test_a_setting_for_one_row_applies_to_the_boards_that_have_the_row(leaderboards):
     planned = clnlu_bench.run("all", settings={"seq:train.epochs": 3}, dry_run=True).cells
     assert {cell.id.row: cell.setup.train.epochs for cell, _ in planned} == {"freeze": 1, "seq": 3, "ft": 1}

@@ -12,25 +12,6 @@ from clnlu_bench.training.decoding import allowed_transitions, viterbi
 from clnlu_bench.strategies._moments import matrix
 from clnlu_bench.strategies.accrue import Accrue, RecursiveHead
 
-TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
-
-
-def is_well_formed(tags):
-    return all(tag[0] != "I" or last[1:] == tag[1:] for last, tag in zip(["O", *tags], tags, strict=False))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_decoding_finds_the_best_well_formed_tags(seed):
-    torch.manual_seed(seed)
-    scores, is_word = torch.randn(6, 5, 5), torch.rand(6, 5) < 0.7
-    is_word[:, 2] = True
-    for row, words, found in zip(scores, is_word, viterbi(scores, is_word, allowed_transitions(TAGS)), strict=True):
-        table = row[:, words].T.tolist()
-        paths = (path for path in product(range(5), repeat=len(table)) if is_well_formed([TAGS[i] for i in path]))
-        best = max(paths, key=lambda path: sum(word[tag] for word, tag in zip(table, path, strict=True)))
-        assert tuple(found[words].tolist()) == best
-
-
 def test_the_recursive_head_equals_ridge_regression_on_all_data():
     torch.manual_seed(0)
     head = RecursiveHead(6, False, Accrue.Settings(features=200, ridge=0.3))
