@@ -10,6 +10,7 @@ SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 
 def write_tiny_transformer(folder: Path, words: Iterable[str]) -> None:
+    transformers.logging.disable_progress_bar()
     vocabulary = {token: index for index, token in enumerate([*SPECIAL_TOKENS, *sorted(set(words))])}
     config = transformers.BertConfig(
         vocab_size=len(vocabulary),

@@ -4,6 +4,7 @@ These models keep a GPU waiting while Python launches hundreds of small kernels.
 once, but runs no Python, so only code that is known to do nothing else is captured.
 """
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -36,6 +37,11 @@ def capturable(declared: Declared) -> Declared:
 
 def _is_declared(code: object) -> bool:
     return "is_capturable" in getattr(code, "__dict__", ())
+
+
+def graphs_are_wanted() -> bool:
+    """They are off by default until their tests have passed on a real GPU."""
+    return os.environ.get("CLNLU_CUDA_GRAPHS") == "1"
 
 
 def can_capture(model: nn.Module, hooks: Iterable[object] = ()) -> bool:

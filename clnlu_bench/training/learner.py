@@ -23,7 +23,7 @@ from clnlu_bench.training import bridge
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.decoding import Decoder
 from clnlu_bench.training.early_stopping import EarlyStopping
-from clnlu_bench.training.graphs import Graphs, Update, can_capture
+from clnlu_bench.training.graphs import Graphs, Update, can_capture, graphs_are_wanted
 from clnlu_bench.training.midway import Midway, Stateful, hooks_within_epochs
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages, remembering
@@ -155,13 +155,13 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         """What the plugins, but for the clock, do within the epochs."""
         return [hook for plugin in self.plugins[:-1] for hook in hooks_within_epochs(plugin)]
 
-    def _fixed_features(self, dev: Examples | None, in_graphs: bool) -> Remembered | None:
+    def _fixed_features(self, dev: Examples | None, is_plain_on_gpu: bool) -> Remembered | None:
         if not self.model.features_are_fixed:
             return None
-        train = self.dataloader.examples if in_graphs else self.train_data
+        train = self.dataloader.examples if is_plain_on_gpu else self.train_data
         features = self.stages.features(self.model.encoder, Examples.cat([train, dev]).x)
         # A hook, or a model with a `forward` of its own, may show the encoder other tokens.
-        features.is_complete = in_graphs and not self._hooks() and type(self.model).forward is Model.forward
+        features.is_complete = is_plain_on_gpu and not self._hooks() and type(self.model).forward is Model.forward
         return features
 
     def _midway(self, groups: Groups, parts: list[Stateful]) -> Midway | None:
@@ -178,12 +178,12 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         if self.settings.patience and len(self.dev_data):
             stopping = EarlyStopping(self.model, self.dev_data, self.setup.kind, self.labels, self.settings.patience)
         # Batches keep their filler out of the loss, so only the usual loader and criterion can be captured.
-        in_graphs = self.device.type == "cuda" and self._is_usual and can_capture(self.model, self._hooks())
+        is_plain_on_gpu = self.device.type == "cuda" and self._is_usual and can_capture(self.model, self._hooks())
         summed_loss = torch.zeros(1, device=self.device)
         update: Update = partial(self._update, summed_loss)
-        if in_graphs:
+        if is_plain_on_gpu and graphs_are_wanted():
             update = Graphs(update, optimizer, self.dataloader.examples.x.shape[1]).update
-        features = self._fixed_features(self.dev_data if stopping else None, in_graphs)
+        features = self._fixed_features(self.dev_data if stopping else None, is_plain_on_gpu)
         midway = self._midway(groups, [optimizer, stopping] if stopping else [optimizer])
         if done := midway.restore() if midway else 0:
             self._skip_epochs(done)

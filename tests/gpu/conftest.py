@@ -22,7 +22,8 @@ def gpu():
 
 @pytest.fixture
 def replays(monkeypatch):
-    """A list that grows with each replay of a graph."""
+    """Turns graphs on, and is a list that grows with each replay of one."""
+    monkeypatch.setenv("CLNLU_CUDA_GRAPHS", "1")
     seen, replay = [], torch.cuda.CUDAGraph.replay
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: seen.append(1) or replay(graph))
     return seen

@@ -60,7 +60,6 @@ def test_a_strategy_resumes_and_never_waits_within_an_epoch(tmp_path, monkeypatc
         waited.append(not never_waits(lambda: epoch(learner, update)))
 
     monkeypatch.setattr(Learner, "_epoch", watched)
-    monkeypatch.setattr(graphs, "never_waits", lambda work: work() or True)  # or it would keep the waits to itself
     course = course_of(tmp_path, row(name), **options)
     course.advance()
     course.advance()

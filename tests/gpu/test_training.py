@@ -1,4 +1,4 @@
-"""Training through graphs on a GPU gives what plain code gives on a CPU."""
+"""Training on a GPU, with graphs or without, gives what plain code gives on a CPU."""
 
 import pytest
 import torch
@@ -34,14 +34,16 @@ def trained(folder, strategy, **options):
         *(("demo-intents", name, True) for name in ("replay", "mell")),
     ],
 )
-def test_graphs_train_as_the_cpu_does(tmp_path, replays, tiny_bert, scenario, strategy, transformer):
+def test_a_gpu_trains_as_the_cpu_does(tmp_path, monkeypatch, replays, tiny_bert, scenario, strategy, transformer):
     settings = {"encoder.dropout": 0, "train.batch_size": 29, "train.lr": 1e-3, "train.epochs": 2, "train.clip": 1}
     options = {"scenario": scenario, "settings": settings | ({"encoder.name": tiny_bert} if transformer else {})}
     logits, clock = trained(tmp_path, strategy, device="cuda", **options)
     assert len(replays) > 0.6 * clock.total_iterations
+    monkeypatch.delenv("CLNLU_CUDA_GRAPHS")
+    ungraphed, _ = trained(tmp_path, strategy, device="cuda", **options)
     expected, plain_clock = trained(tmp_path, strategy, device="cpu", **options)
     assert plain_clock.total_iterations == clock.total_iterations
-    torch.testing.assert_close(logits, expected, atol=2e-3, rtol=0)
+    torch.testing.assert_close([logits, ungraphed], [expected, expected], atol=2e-3, rtol=0)
 
 
 COUNTING_HEAD = """
@@ -70,7 +72,7 @@ def test_a_layer_that_is_undeclared_or_reads_results_runs_every_time(tmp_path, r
     assert not replays
 
 
-def test_a_hook_that_is_undeclared_runs_every_time(tmp_path):
+def test_a_hook_that_is_undeclared_runs_every_time(tmp_path, replays):
     body = "own_base, calls = True, 0\ndef after_backward(self, learner, **_):\n    self.calls += 1"
     course = course_of(tmp_path, strategy_file(tmp_path, body), device="cuda")
     course.advance()

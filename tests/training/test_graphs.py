@@ -1,4 +1,4 @@
-"""What decides and prepares a capture. The captures themselves are in `tests/running/test_cuda.py`."""
+"""What decides and prepares a capture. The captures themselves are in `tests/gpu`."""
 
 import random
 
