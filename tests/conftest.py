@@ -6,6 +6,7 @@ import pytest
 # The models are tiny, and test processes run side by side.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["OMP_WAIT_POLICY"] = "PASSIVE"  # a worker of several threads would spin on a busy core
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -95,7 +95,9 @@ def _by_month_name(months: Mapping[str, tuple[int, str]], settings: OwnDataSetti
         names.setdefault(number, calendar.month_name[number] if is_english else value)
     order, gap = _after_longest_gap(list(names), 12)
     if gap <= 6 and _starts_elsewhere(list(names), order):
-        raise _unknown_order(months, settings, "they have no year, and the file does not start where the calendar would")
+        raise _unknown_order(
+            months, settings, "they have no year, and the file does not start where the calendar would"
+        )
     return {value: names[number] for number in order for value in months if months[value][0] == number}
 
 

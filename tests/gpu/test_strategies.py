@@ -10,7 +10,6 @@ from clnlu_bench.running.board import Row
 from clnlu_bench.running.checkpoint import pickled, unpickled
 from clnlu_bench.running.loading import imported
 from clnlu_bench.running.source_code import StrategySource
-from clnlu_bench.training import graphs
 from clnlu_bench.training.graphs import never_waits
 
 SHORT = {"train.epochs": 1, "train.batch_size": 64, "run.precision": "float32"}

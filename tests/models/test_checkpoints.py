@@ -92,7 +92,9 @@ def test_words_are_cut_as_in_running_text(modern_bert):
 
 def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, modern_bert):
     with checks(False):
-        (record,) = records_of(tmp_path, "finetune", settings={"encoder.name": str(modern_bert), "train.epochs": 8}, keep_model=True)
+        (record,) = records_of(
+            tmp_path, "finetune", settings={"encoder.name": str(modern_bert), "train.epochs": 8}, keep_model=True
+        )
     (path,) = tmp_path.rglob("*.safetensors")
     texts = [each.tokens for each in registry.scenario("demo-slots").stream({}).slices(0, "test")[-1].utterances]
     recorded = [[record.labels[label] for label in labels] for labels in record.slices[-1].predictions]
@@ -100,7 +102,9 @@ def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, m
     with safetensors.safe_open(path, "pt") as file:
         manifest = json.loads(file.metadata()["clnlu-bench"])
     del manifest["encoder_checked"]
-    safetensors.torch.save_file(safetensors.torch.load_file(path), tmp_path / "old", {"clnlu-bench": json.dumps(manifest)})
+    safetensors.torch.save_file(
+        safetensors.torch.load_file(path), tmp_path / "old", {"clnlu-bench": json.dumps(manifest)}
+    )
     assert load_model(tmp_path / "old").predict(texts) == recorded
 
 

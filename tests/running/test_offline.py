@@ -24,7 +24,9 @@ def test_a_halved_copy_of_an_encoder_is_found_offline_and_says_what_it_is(tmp_pa
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "pack/hub"))
     found = pretrained.on_disk(f"some/bert{pin}")
     assert found.revision == "abc-float16"
-    assert {str(each.dtype) for each in safetensors.numpy.load_file(found.path / "model.safetensors").values()} == {"float16"}
+    assert {str(each.dtype) for each in safetensors.numpy.load_file(found.path / "model.safetensors").values()} == {
+        "float16"
+    }
     with pytest.raises(ClnluError, match="--to"):
         clnlu_bench.fetch(board, half=True)
 

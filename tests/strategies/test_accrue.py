@@ -1,5 +1,3 @@
-from itertools import product
-
 import pytest
 import torch
 from cells import course_of, records_of
@@ -8,9 +6,9 @@ from torch import nn
 
 from clnlu_bench import by_position
 from clnlu_bench.running.board import Row
-from clnlu_bench.training.decoding import allowed_transitions, viterbi
 from clnlu_bench.strategies._moments import matrix
 from clnlu_bench.strategies.accrue import Accrue, RecursiveHead
+
 
 def test_the_recursive_head_equals_ridge_regression_on_all_data():
     torch.manual_seed(0)

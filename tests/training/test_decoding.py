@@ -38,10 +38,16 @@ def test_every_tagger_decodes_as_its_board_says(tmp_path, strategy):
         recorded = [[record.labels[i] for i in tags] for piece in record.slices for tags in piece.predictions]
         assert all(map(is_well_formed, recorded)) == (decoding == "iob")
     model = load_model(tmp_path / "iob", strategy=str(strategy))
-    texts = [each.tokens for piece in registry.scenario("demo-slots").stream({}).slices(0, "test") for each in piece.utterances]
+    texts = [
+        each.tokens
+        for piece in registry.scenario("demo-slots").stream({}).slices(0, "test")
+        for each in piece.utterances
+    ]
     assert all(map(is_well_formed, model.predict(texts)))
 
 
 def test_a_row_cannot_choose_its_decoding(tmp_path):
     with pytest.raises(ClnluError, match="all rows decode alike"):
-        jobs_for(tmp_path, Row(strategy="accrue", settings={"run.decoding": "iob"}), settings={"run.decoding": "greedy"})
+        jobs_for(
+            tmp_path, Row(strategy="accrue", settings={"run.decoding": "iob"}), settings={"run.decoding": "greedy"}
+        )
