@@ -1,6 +1,7 @@
 """Imports a strategy's own code so that no other strategy, and no later cell, meets its modules."""
 
 import sys
+import threading
 import traceback
 import types
 from collections.abc import Iterator
@@ -15,6 +16,9 @@ import xxhash
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.running.source_code import StrategySource, is_library
+
+# A process has one `sys.modules`, whichever of its threads predicts.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 class OwnCode:
@@ -50,14 +54,15 @@ class OwnCode:
             path = Path(loader.path).resolve()
             return self._compiled(name, path) if self._is_own(name, path) else usual(loader, name)
 
-        hidden = {name: sys.modules.pop(name) for name in self._namesakes()}
-        sys.modules.update(self.modules)
-        try:
-            with patch.object(SourceFileLoader, "get_code", get_code), patch.object(sys, "path", self._path):
-                yield
-        finally:
-            self._put_away()
-            sys.modules.update(hidden)
+        with _ONE_AT_A_TIME:
+            hidden = {name: sys.modules.pop(name) for name in self._namesakes()}
+            sys.modules.update(self.modules)
+            try:
+                with patch.object(SourceFileLoader, "get_code", get_code), patch.object(sys, "path", self._path):
+                    yield
+            finally:
+                self._put_away()
+                sys.modules.update(hidden)
 
     def loaded(self) -> list[types.ModuleType]:
         """While it is active."""

@@ -1,6 +1,7 @@
 """Kept models: one safetensors file, whose metadata says how to build the model that its tensors fill."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -99,7 +100,9 @@ class SavedModel:
             x = encoder.tokenize(texts).to(learner.device)
         t = torch.full_like(x[:, 0], self.tasks.index(task) if task and self.tasks else 0)
         native = learner.device.type == "cuda" or machine.processor()[1]
-        with self._code.active(), precision(self._manifest.precision if native else "float32"):
+        # A user's strategy may import its helpers as late as this.
+        imports = nullcontext() if self._code.source.is_built_in else self._code.active()
+        with imports, precision(self._manifest.precision if native else "float32"):
             ids = predict_all(partial(learner.strategy.predict, learner.model), x, t)
         names = [[self.labels[label] for label in labels] for labels in ids]
         return names if encoder.per_word else [name for (name,) in names]

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -32,7 +33,8 @@ SHAPES_RESULTS = (
 )
 LIBRARIES = ("clnlu-bench", "torch", "avalanche-lib", "transformers", "seqeval", "peft", "numpy")
 # Their versions stand for their code, wherever they are installed.
-LIBRARY_MODULES = ("clnlu_bench", "torch", "avalanche", "transformers", "seqeval", "peft", "numpy")
+LIBRARY_MODULES = {"clnlu_bench", "torch", "avalanche", "transformers", "seqeval", "peft", "numpy"}
+LIBRARY_MODULES |= sys.stdlib_module_names
 BUILT_IN = "clnlu_bench.strategies."
 
 Files = dict[Path, bytes]
