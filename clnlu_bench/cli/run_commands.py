@@ -1,10 +1,11 @@
 """`run`: train the cells of a board."""
 
+import math
 import shlex
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -12,6 +13,9 @@ import clnlu_bench
 from clnlu_bench.cli import data_commands as own
 from clnlu_bench.cli.options import Assignments, parse_assignments, parse_duration, parse_seeds
 from clnlu_bench.cli.output import err
+
+if TYPE_CHECKING:
+    from clnlu_bench.running.plan import Cell
 
 commands = typer.Typer()
 
@@ -90,10 +94,14 @@ def run(
         for cell, done in result.cells:
             typer.echo(f"{'done ' if done else 'to do'}  {cell.id.board} / {cell}")
         typer.echo(f"{total} cells: {earlier} done, {total - earlier} to do.")
+        _tell_cost([cell for cell, done in result.cells if not done])
         return
-    typer.echo(result.tables)
+    if result.records:
+        from clnlu_bench.reporting.summary import leaderboards
+
+        typer.echo(leaderboards(result.records))
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
-    err.print(f"{total} cells: {counts}. Records and tables are in {result.folder}.", soft_wrap=True)
+    err.print(f"{total} cells: {counts}. The records, and all tables in tables.md, are in {result.folder}.", soft_wrap=True)
     if result.stale:
         names = ", ".join(f"{each.scenario} / {each.row} / seed {each.seed}" for each in result.stale)
         err.print(f"Stale, since another version of the strategy made them: {names}.", soft_wrap=True)
@@ -105,3 +113,11 @@ def run(
         err.print(f"The report is in {result.folder / 'report'}.", soft_wrap=True)
     if result.failures:
         sys.exit(1)
+
+
+def _tell_cost(cells: "list[Cell]") -> None:
+    from clnlu_bench.running.costs import core_seconds
+
+    if seconds := core_seconds(cells):
+        length = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{math.ceil(seconds / 60)} min"
+        typer.echo(f"Training them takes about {length} of one CPU core, going by the published records.")

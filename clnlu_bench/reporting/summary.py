@@ -1,6 +1,7 @@
-"""What `clnlu run` prints when it ends. It is quick: nothing here loads pandas or matplotlib."""
+"""What `clnlu run` prints and saves when it ends. It is quick: nothing here loads pandas or matplotlib."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting import tables
@@ -27,3 +28,9 @@ def summary_tables(
     if failures:
         blocks.append(markdown(tables.failed_cells(failures)))
     return "\n\n".join(blocks) + "\n"
+
+
+def leaderboards(records: Iterable[Record]) -> str:
+    """The one table of each comparison that a run ends with."""
+    shown = (replace(tables.leaderboard(each), title=each.title, note="") for each in comparisons(records))
+    return "\n\n".join([*(markdown(table, bold=False) for table in shown), tables.LEGEND])

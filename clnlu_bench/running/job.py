@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from clnlu_bench.records.schema import Category, Record
 from clnlu_bench.records.store import RecordFolder
+from clnlu_bench.running.costs import Cost, expected
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.plan import Cell
 from clnlu_bench.running.source_code import engine_code
@@ -35,6 +36,7 @@ class Job:
     base: str | None
     folder: RecordFolder
     share: Share
+    cost: Cost = field(default=Cost(1, 1))
     engine: str = field(default_factory=engine_code)
 
     @property
@@ -48,13 +50,17 @@ class Job:
     def work_file(self, suffix: str) -> Path:
         return self.folder.root / ".work" / f"{self.keys[0]}.{suffix}"
 
+    @property
+    def seconds(self) -> float:
+        return max(self.cost.base + self.cost.updates, 1e-3)
+
     def progress(self) -> tuple[int, float]:
         """The steps that are done, and the share of the work that is."""
         try:
-            steps, share = self.work_file("progress").read_text().split()
-            return int(steps), float(share)
+            steps, of_first, of_rest = map(float, self.work_file("progress").read_text().split())
         except (OSError, ValueError):
             return 0, 0.0
+        return int(steps), (of_first * self.cost.base + of_rest * self.cost.updates) / self.seconds
 
 
 def finished(cell: Cell, key: str, folder: RecordFolder) -> Record | None:
@@ -71,16 +77,20 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     """
     sharing = Counter(declared.base for _, declared in pending if declared.base)
 
-    def brevity(pair: tuple[Cell, Declaration]) -> tuple[bool, bool, int]:
-        declared = pair[1]
-        return declared.category != "bound", declared.category != "rehearsal", sharing[declared.base or ""]
+    def brevity(pair: tuple[Cell, Declaration]) -> tuple[bool, float]:
+        cell, declared = pair
+        cost = expected(cell, declared.category)
+        return cell.strategy.is_built_in, -cost.updates - cost.base / max(1, sharing[declared.base or ""])
 
     alike: dict[str, list[tuple[Cell, Declaration]]] = {}
     for cell, declared in sorted(pending, key=brevity):
         alike.setdefault(cell.key(training_only=declared.training_settings), []).append((cell, declared))
-    jobs = []
+    jobs, trained = [], set[str | None]()
     for members in alike.values():
         cells, (first, declared) = [cell for cell, _ in members], members[0]
         base = declared.base and repr([first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base])
-        jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share))
-    return sorted(jobs, key=lambda job: not job.is_foreign)
+        cost = expected(first, declared.category)
+        cost = replace(cost, base=0) if base and base in trained else cost
+        trained.add(base)
+        jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share, cost))
+    return jobs

@@ -131,14 +131,19 @@ def _save_checkpoint(job: Job, course: Course, conditions: object) -> bool:
 def _reporting(job: Job, course: Course) -> Iterator[None]:
     """Keep the job's progress file up to date, weighing lessons by their training data."""
     sizes = [sum(len(course.experiences[i].train) for i in lesson) for lesson in course.lessons]
-    before, learner, over = [0, *accumulate(sizes)], course.learner, threading.Event()
+    learner, over = course.learner, threading.Event()
+    if learner.strategy.category == "bound":  # it trains on all data so far
+        sizes = list(accumulate(sizes))
 
     def report() -> None:
         while not over.wait(0.25):
             done = learner.steps_done
             within = sum(sizes[done : done + 1]) * learner.epochs / learner.train_epochs * learner.is_training
+            work = sum(sizes[:done]) + within
+            of_first = min(1, work / sizes[0])
+            of_rest = max(0, work - sizes[0]) / sum(sizes[1:]) if sizes[1:] else of_first
             with suppress(OSError):
-                job.work_file("progress").write_text(f"{done} {(before[done] + within) / before[-1]}")
+                job.work_file("progress").write_text(f"{done} {of_first} {of_rest}")
 
     thread = threading.Thread(target=report, daemon=True)
     thread.start()

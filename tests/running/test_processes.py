@@ -52,7 +52,8 @@ def test_two_runs_into_one_folder_then_a_third_that_skips_all(tmp_path):
 
     again = finish(arguments)
     assert "0 run, 3 already done" in again.stderr
-    assert again.stdout.strip() == (tmp_path / "tables.md").read_text().strip()
+    assert again.stdout == printed[0] and len(again.stdout.splitlines()) < 12
+    assert "Training time" in (tmp_path / "tables.md").read_text()
     assert "3 done, 0 to do" in finish([*arguments, "--dry-run"]).stdout
     rows = json.loads(finish([CLNLU, "results", tmp_path, "--format=json"]).stdout)
     assert {"accuracy", "forgetting", "train_seconds", "model_mb"} <= {row["metric"] for row in rows}
