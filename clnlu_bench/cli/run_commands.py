@@ -101,7 +101,9 @@ def run(
 
         typer.echo(leaderboards(result.records))
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
-    err.print(f"{total} cells: {counts}. The records, and all tables in tables.md, are in {result.folder}.", soft_wrap=True)
+    err.print(
+        f"{total} cells: {counts}. The records, and all tables in tables.md, are in {result.folder}.", soft_wrap=True
+    )
     if result.stale:
         names = ", ".join(f"{each.scenario} / {each.row} / seed {each.seed}" for each in result.stale)
         err.print(f"Stale, since another version of the strategy made them: {names}.", soft_wrap=True)

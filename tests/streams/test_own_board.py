@@ -29,7 +29,8 @@ def test_rows_and_settings_come_from_a_built_in_board(tmp_path, demo, options, k
     path = write_own_board(data, tmp_path / "run", stream_by="experience", **options)
     board, model = Board.load(path), Board.load(MODELS[kind][0])
     assert board.rows == {name: model.rows[name] for name in MODELS[kind][1] if name in model.rows}
-    assert board.settings.items() >= model.settings.items()
+    model.settings.pop("run.decoding", None)  # only the paper's boards decode greedily
+    assert board.settings.items() >= model.settings.items() and "run.decoding" not in board.settings
     assert cells(path)["joint"].stream.kind == kind
 
 

@@ -4,8 +4,10 @@ import pytest
 import torch
 from cells import jobs_for, records_of, strategy_file
 
-from clnlu_bench import ClnluError, load_model, registry
+from clnlu_bench import ClnluError, Strategy, load_model, registry
 from clnlu_bench.running.board import Row
+from clnlu_bench.running.loading import imported
+from clnlu_bench.running.source_code import StrategySource
 from clnlu_bench.training.decoding import allowed_transitions, viterbi
 
 TAGS = ["O", "B-a", "I-a", "B-b", "I-b"]
@@ -27,7 +29,7 @@ def test_decoding_finds_the_best_well_formed_tags(seed):
         assert tuple(found[words].tolist()) == best
 
 
-@pytest.mark.parametrize("strategy", ["finetune", "progmodel", "ft-copies", "accrue", "ncm", "own"])
+@pytest.mark.parametrize("strategy", ["finetune", "progmodel", "ft-copies", "ncm", "own"])
 def test_every_tagger_decodes_as_its_board_says(tmp_path, strategy):
     """Few epochs leave a model that, left to itself, starts slots with I-."""
     if strategy == "own":
@@ -44,6 +46,12 @@ def test_every_tagger_decodes_as_its_board_says(tmp_path, strategy):
         for each in piece.utterances
     ]
     assert all(map(is_well_formed, model.predict(texts)))
+
+
+@pytest.mark.parametrize("name", registry.strategies())
+def test_no_built_in_strategy_decodes_for_itself(name):
+    with imported(StrategySource.find(name, None)) as loaded:
+        assert loaded.declared.predict is Strategy.predict
 
 
 def test_a_row_cannot_choose_its_decoding(tmp_path):
