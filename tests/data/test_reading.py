@@ -244,6 +244,7 @@ stories: []
             "entities": {"city": {"data": [{"value": "Oslo"}]}},
             "intents": {"go": {"utterances": [{"data": [{"text": "to "}, {"text": "Oslo", "slot_name": "to"}]}]}},
         },
+        {"text": "My export", "label": "v2", "rows": [{"text": "to Oslo", "intent": "go", "spans": [[3, 7, "to"]]}]},
         [["to Oslo", {"intent": "go", "entities": [[3, 7, "to"]]}]],
     ],
 )

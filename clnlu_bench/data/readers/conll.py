@@ -52,7 +52,7 @@ class Layout(NamedTuple):
         """Whether an utterance's words are numbered. Files that were joined may differ in that."""
         if self.is_numbered:
             return all(cells[0][:1].isdecimal() for cells in table)
-        return _counts_up(table) and len({cells[1] for cells in table if len(cells) > 2}) > 2
+        return self.width > 2 and _counts_up(table) and len({cells[1] for cells in table if len(cells) > 2}) > 2
 
 
 def _counts_up(table: list[list[str]]) -> bool:
@@ -84,7 +84,9 @@ def _blocks(path: Path, options: ReadOptions) -> Iterator[Block]:
     block = Block({}, [])
     for number, written in enumerate(chain(read_lines(path, options.encoding), [""]), start=1):
         line = written.strip()
-        cells = [each.strip() for each in written.rstrip().lstrip("\t").split("\t")] if "\t" in line else line.split()
+        cells = written.rstrip().lstrip("\t").split("\t") if "\t" in line else line.split()
+        if " " in written:
+            cells = list(map(str.strip, cells))
         if not line or line.startswith("-DOCSTART-"):
             if block.lines:
                 yield block

@@ -14,6 +14,7 @@ from clnlu_bench.data.readers import dialogflow
 from clnlu_bench.data.readers.chunks import chunked_row
 from clnlu_bench.data.readers.json_document import Document, Item
 from clnlu_bench.data.rows import NoUtterances, Place, Row
+from clnlu_bench.data.spans import is_span
 from clnlu_bench.data.tools import is_label_studio_task
 from clnlu_bench.errors import ClnluError
 
@@ -85,6 +86,9 @@ def _is_utterance(value: Any, options: ReadOptions, *, alone: bool = False) -> b
         case dict() if dialogflow.is_intent(value) or is_label_studio_task(value):
             return True
         case dict() if alone:
+            firsts = [each[0] for each in value.values() if isinstance(each, list) and each and not is_span(each[0])]
+            if any(isinstance(each, dict) and roles_among(each, options) >= {"text", "intent"} for each in firsts):
+                return False
             roles = roles_among(value, options)
             texts = roles_among([name for name, each in value.items() if not _holds_objects(each)], options)
             return bool(texts & {"text", "tokens"} and roles & {"intent", "slots"})
