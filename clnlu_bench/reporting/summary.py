@@ -33,4 +33,5 @@ def summary_tables(
 def leaderboards(records: Iterable[Record]) -> str:
     """The one table of each comparison that a run ends with."""
     shown = (replace(tables.leaderboard(each), title=each.title, note="") for each in comparisons(records))
-    return "\n\n".join([*(markdown(table, bold=False) for table in shown), tables.LEGEND])
+    text = "\n\n".join([*(markdown(table, bold=False) for table in shown), tables.LEGEND])
+    return text + " † One seed: the test leaves out the luck of training." * ("†" in text)
