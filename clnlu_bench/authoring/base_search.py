@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from clnlu_bench.authoring.proposals import propose
+from clnlu_bench.authoring.proposals import next_round
 from clnlu_bench.authoring.ranges import Point, in_effect, range_of
-from clnlu_bench.authoring.searching import Searcher, mean_score
+from clnlu_bench.authoring.searching import Searcher, trial_of
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.search import BASE_STAGE, RowSearch, Trial, Values, unpinned
+from clnlu_bench.records.search import BASE_STAGE, RowSearch, Values, unpinned
 from clnlu_bench.running.board import Board, Row
 from clnlu_bench.running.plan import Choices, plan
 from clnlu_bench.settings import Search, TrainSettings
@@ -52,15 +52,16 @@ class BaseSearcher:
     def rounds(self, search: RowSearch, present: Point) -> Iterator[RowSearch]:
         """Yield the search whenever it has moved on, until it is finished."""
         while not search.finished:
-            search, points = propose(search, present)
-            trials, errors = list(search.trials), []
-            for point in points:
-                result = self.searcher.run(self._board(len(trials), point))
-                trials.append(Trial(settings=point, score=mean_score(result.records, len(result.cells))))
+            search, points = next_round(search, present)
+            tried, errors = {}, []
+            for number, point in points.items():
+                result = self.searcher.run(self._board(number, point))
+                tried[number] = trial_of(point, result.records, len(result.cells))
                 errors += [failure.error for failure in result.failures]
-            if all(trial.score is None for trial in trials):
+            search = search.with_trials(tried)
+            if all(trial.score is None for trial in search.trials):
                 raise ClnluError(f"Every trial of the base stage failed. One said: {errors[0]}")
-            yield (search := search.model_copy(update={"trials": trials}))
+            yield search
 
     def _board(self, trial: int, point: Point) -> Board:
         board = self.searcher.board

@@ -13,6 +13,15 @@ EDGE = 0.1
 MOST_DRAWS = 50
 
 
+def next_round(search: RowSearch, present: Point) -> tuple[RowSearch, dict[int, Point]]:
+    """Points by their trial's number. Other hardware trains another base model, which moves a score by more than
+    most settings do. So when a search has moved to it, the earlier trials are run again first."""
+    if elsewhere := {n: each.settings for n, each in enumerate(search.trials) if each.hardware != search.hardware}:
+        return search, elsewhere
+    search, points = propose(search, present)
+    return search, dict(enumerate(points, len(search.trials)))
+
+
 def propose(search: RowSearch, present: Point) -> tuple[RowSearch, list[Point]]:
     """The next points, and the search as it stands once they are tried. With none left, it is finished."""
     if points := _sampled(search, present):

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Self
 
-from clnlu_bench.authoring.proposals import propose
+from clnlu_bench.authoring.proposals import next_round
 from clnlu_bench.authoring.ranges import Point, Space, capped
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name
@@ -104,42 +104,43 @@ class Searcher:
         """Yield each row's search whenever it has moved on, until all are finished."""
         searches = {name: search for name, search in searches.items() if not search.finished}
         while searches:
-            points: dict[str, dict[str, Point]] = {}
+            points: dict[str, dict[int, Point]] = {}
             for name, search in list(searches.items()):
-                searches[name], proposed = propose(search, subjects[name].present)
+                searches[name], proposed = next_round(search, subjects[name].present)
                 if proposed:
-                    points[name] = {f"{name}-trial{n}": each for n, each in enumerate(proposed, len(search.trials))}
+                    points[name] = proposed
                 else:
                     yield name, searches.pop(name)
-            for name, trials in self._try(subjects, points, searches):
-                searches[name] = searches[name].model_copy(update={"trials": trials})
-                yield name, searches[name]
+            for name, search in self._try(subjects, points, searches):
+                searches[name] = search
+                yield name, search
 
     def _try(
         self,
         subjects: Mapping[str, Subject],
-        points: Mapping[str, Mapping[str, Point]],
+        points: Mapping[str, Mapping[int, Point]],
         searches: Mapping[str, RowSearch],
-    ) -> Iterator[tuple[str, list[Trial]]]:
+    ) -> Iterator[tuple[str, RowSearch]]:
         rows, only = {}, {}
-        for name, named in points.items():
+        for name, numbered in points.items():
             row = subjects[name].row
-            for label, point in named.items():
-                rows[label] = row.model_copy(update={"settings": row.settings | point})
-                only[label] = [*searches[name].fingerprints]
+            for number, point in numbered.items():
+                rows[f"{name}-trial{number}"] = row.model_copy(update={"settings": row.settings | point})
+                only[f"{name}-trial{number}"] = [*searches[name].fingerprints]
         if not rows:
             return
         scenarios = sorted({scenario for each in only.values() for scenario in each})
         result = self.run(self.board.model_copy(update={"rows": rows, "only": only, "scenarios": scenarios}))
-        for name, named in points.items():
-            trials = searches[name].trials + [
-                Trial(settings=point, score=mean_score([r for r in result.records if r.row == label], len(only[label])))
-                for label, point in named.items()
-            ]
-            if all(trial.score is None for trial in trials):
-                error = next(each.error for each in result.failures if each.row in named)
+        for name, numbered in points.items():
+            labels, tried = {f"{name}-trial{number}": number for number in numbered}, {}
+            for label, number in labels.items():
+                records = [each for each in result.records if each.row == label]
+                tried[number] = trial_of(numbered[number], records, len(only[label]))
+            search = searches[name].with_trials(tried)
+            if all(trial.score is None for trial in search.trials):
+                error = next(each.error for each in result.failures if each.row in labels)
                 raise ClnluError(f"Every trial of {name} failed. One said: {error}")
-            yield name, trials
+            yield name, search
 
     def run(self, trials: Board) -> RunResult:
         return run(
@@ -154,7 +155,12 @@ class Searcher:
         )
 
 
-def mean_score(records: Sequence[Record], cells: int) -> float | None:
-    """None if any of the cells has failed."""
+def trial_of(point: Point, records: Sequence[Record], cells: int) -> Trial:
+    """It has no score if any of its cells has failed."""
     finals = [record.steps[-1].scores[main_metric(record.kind)] for record in records]
-    return round(fmean(finals), 4) if len(finals) == cells else None
+    used = records[0].hardware if records else None
+    return Trial(
+        settings=point,
+        score=round(fmean(finals), 4) if len(finals) == cells else None,
+        hardware=f"{used.processor if used.kind == 'cpu' else used.device}, {used.precision}" if used else "",
+    )

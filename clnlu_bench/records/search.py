@@ -36,10 +36,14 @@ class Trial(Part):
 
     settings: dict[str, int | float]
     score: Score | None
+    hardware: str = ""
 
 
 class RowSearch(Part):
-    """Beside the searched `ranges`, every trial had what the row `fixed` and the strategy's other `defaults`."""
+    """Beside the searched `ranges`, every trial had what the row `fixed` and the strategy's other `defaults`.
+
+    `hardware` is that of the latest trial.
+    """
 
     strategy: str
     seed: int
@@ -52,7 +56,16 @@ class RowSearch(Part):
     ranges: dict[str, Range]
     widened: list[str] = Field(default=[])
     finished: bool = False
+    hardware: str = ""
     trials: list[Trial] = Field(default=[])
+
+    def with_trials(self, tried: Mapping[int, Trial]) -> Self:
+        """By their numbers, so that a trial that was run again takes its own place."""
+        hardware = next((each.hardware for each in tried.values() if each.hardware), self.hardware)
+        numbered = dict(enumerate(self.trials)) | {
+            n: t.model_copy(update={"hardware": hardware}) for n, t in tried.items()
+        }
+        return self.model_copy(update={"trials": list(numbered.values()), "hardware": hardware})
 
     @property
     def ranked(self) -> list[Trial]:

@@ -4,6 +4,7 @@ import math
 from types import SimpleNamespace
 
 import pytest
+from fake_records import GPU
 
 from clnlu_bench import ClnluError, tune_board
 from clnlu_bench.authoring import searching
@@ -35,7 +36,9 @@ def cells(monkeypatch):
     def run(board, *, seeds, split, **_):
         ran.extend(planned := plan(board, Choices(seeds=seeds, split=split)))
         records = [
-            SimpleNamespace(row=cell.id.row, kind="tasks", steps=[SimpleNamespace(scores={"accuracy": score(cell)})])
+            SimpleNamespace(
+                row=cell.id.row, kind="tasks", hardware=GPU, steps=[SimpleNamespace(scores={"accuracy": score(cell)})]
+            )
             for cell in planned
         ]
         return SimpleNamespace(cells=planned, records=records, failures=[])

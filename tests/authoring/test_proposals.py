@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from clnlu_bench.authoring.proposals import propose
+from clnlu_bench.authoring.proposals import next_round, propose
 from clnlu_bench.records.search import Range, RowSearch, Trial
 
 RATE = Range(low=0.01, high=1, widest=(0.001, 10), log=True, integer=False)
@@ -52,3 +52,17 @@ def test_a_small_space_is_tried_once_and_a_tie_keeps_the_present_value():
 def test_a_failed_trial_never_wins():
     search = search_for(lambda rate: None if rate == 0.1 else 0, {"rate": 0.1}, rate=RATE)
     assert search.ranked[-1] == Trial(settings={"rate": 0.1}, score=None)
+
+
+def test_a_search_that_moves_to_other_hardware_runs_its_earlier_trials_again():
+    ranges = {"rate": Range(low=0, high=1, widest=(0, 1), log=False, integer=False)}
+    fields = {"strategy": "a", "seed": 0, "fingerprints": {}, "base_settings": {}, "fixed": {}, "defaults": {}}
+    search, rounds = RowSearch(**fields, budget=8, ranges=ranges), []
+    while not search.finished:
+        search, points = next_round(search, {"rate": 0.5})
+        hardware, shift = ("new", 20) if rounds else ("old", 0)
+        scores = {n: 50 - abs(point["rate"] - 0.5) + shift for n, point in points.items()}
+        search = search.with_trials({n: Trial(settings=points[n], score=scores[n], hardware=hardware) for n in points})
+        rounds.append(list(points))
+    assert rounds == [[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 2, 3], []]
+    assert search.ranked[0] == Trial(settings={"rate": 0.5}, score=70, hardware="new")
