@@ -85,12 +85,14 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     alike: dict[str, list[tuple[Cell, Declaration]]] = {}
     for cell, declared in sorted(pending, key=brevity):
         alike.setdefault(cell.key(training_only=declared.training_settings), []).append((cell, declared))
-    jobs, trained = [], set[str | None]()
+    jobs, trained = [], set[object]()
     for members in alike.values():
         cells, (first, declared) = [cell for cell, _ in members], members[0]
         base = declared.base and repr([first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base])
         cost = expected(first, declared.category)
-        cost = replace(cost, base=0) if base and base in trained else cost
-        trained.add(base)
+        # A strategy that builds its own model, as a closed-form one does, mostly starts from the usual base too.
+        start = declared.base and (first.stream.fingerprint, first.id.seed, first.setup.encoder)
+        cost = replace(cost, base=0) if start and start in trained else cost
+        trained.add(start)
         jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share, cost))
     return jobs

@@ -2,6 +2,7 @@ import re
 from types import SimpleNamespace
 
 import pytest
+from cells import jobs_for
 from fake_records import fake_record, fake_scenario, saved
 
 from clnlu_bench import registry
@@ -42,3 +43,8 @@ def test_the_cost_of_a_run_counts_a_shared_base_once(tmp_path, monkeypatch):
     cells = plan(Board.load("fake"), Choices(seeds=[0, 1]))
     assert core_seconds(cells) == pytest.approx(2 * base + 4 * sum(updates))
     assert core_seconds(plan(Board.load("fake"), Choices(settings={"train.epochs": 1}))) is None
+
+
+def test_a_run_expects_to_train_one_base_for_a_seed(tmp_path):
+    jobs = jobs_for(tmp_path, "finetune", "ncm", "accrue")
+    assert [job.cost.base > 0 for job in jobs] == [True, False, False]
