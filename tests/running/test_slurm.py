@@ -80,7 +80,7 @@ def test_a_preempted_job_resumes_on_a_real_cluster(tmp_path, monkeypatch):
     def preempt_once(_running):
         steps = started.read_text() if started.exists() else ""
         if steps == "012" and not requeued:
-            requeued.extend(path.name.split("_")[0] for path in tmp_path.glob("cluster/.work/slurm/*_submitted.pkl"))
+            requeued.extend(path.name.split("_")[0] for path in tmp_path.glob("cluster/**/*_submitted.pkl"))
             subprocess.run(["scontrol", "requeue", str(min(map(int, requeued)))], check=True)
         elif len(steps) > 3:
             go.touch()
