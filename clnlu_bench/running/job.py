@@ -88,11 +88,11 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     jobs, trained = [], set[object]()
     for members in alike.values():
         cells, (first, declared) = [cell for cell, _ in members], members[0]
-        base = declared.base and repr([first.stream.fingerprint, first.id.seed, first.setup.encoder, declared.base])
+        start = first.stream.fingerprint, first.id.seed, first.setup.encoder
+        base = declared.base and repr([*start, declared.base])
         cost = expected(first, declared.category)
-        # A strategy that builds its own model, as a closed-form one does, mostly starts from the usual base too.
-        start = declared.base and (first.stream.fingerprint, first.id.seed, first.setup.encoder)
-        cost = replace(cost, base=0) if start and start in trained else cost
-        trained.add(start)
+        if base:  # a model of a strategy's own, as a closed-form one, mostly starts from the usual base too
+            cost = replace(cost, base=0) if start in trained else cost
+            trained.add(start)
         jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share, cost))
     return jobs
