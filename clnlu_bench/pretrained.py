@@ -50,6 +50,16 @@ def on_disk(name: str) -> Pretrained | None:
     return None
 
 
+def pinned(encoder: EncoderSettings) -> EncoderSettings:
+    """With the revision that is in use, if it starts from a Hugging Face name that has none."""
+    source = source_of(encoder)
+    if not source or "@" in source or Path(source).exists():
+        return encoder
+    return encoder.model_copy(
+        update={"vectors" if encoder.reads_words else "name": f"{source}@{locate(source).revision}"}
+    )
+
+
 def weight_files(folder: Path) -> list[Path]:
     """The files of a checkpoint's weights, if all of them are there."""
     for name in WEIGHTS:

@@ -6,9 +6,12 @@ import tomllib
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from clnlu_bench.errors import unknown
-from clnlu_bench.streams.scenario import Scenario
+
+if TYPE_CHECKING:
+    from clnlu_bench.streams.scenario import Scenario
 
 
 def _modules(package: str) -> list[str]:
@@ -17,7 +20,7 @@ def _modules(package: str) -> list[str]:
 
 
 @cache
-def _installed(what: str) -> dict[str, EntryPoint]:
+def installed(what: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"clnlu_bench.{what}")}
 
 
@@ -30,20 +33,26 @@ def boards() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(_leaderboards().glob("*/board.toml"))}
 
 
+@cache
+def about() -> dict[str, Any]:
+    """All that the engine is told of particular boards and rows."""
+    return tomllib.loads((_leaderboards() / "about.toml").read_text(encoding="utf-8"))
+
+
 def suites() -> dict[str, list[str]]:
     """The names of the boards in each suite."""
-    return tomllib.loads((_leaderboards() / "suites.toml").read_text(encoding="utf-8")) | {"all": list(boards())}
+    return {**about()["suites"], "all": list(boards())}
 
 
 @cache
-def scenarios() -> dict[str, Scenario]:
+def scenarios() -> dict[str, "Scenario"]:
     """Those in the `SCENARIOS` of each built-in family, and those that installed packages register."""
     families = map(importlib.import_module, _modules("clnlu_bench.scenarios"))
     built_in = {each.name: each for family in families for each in family.SCENARIOS}
-    return {name: point.load() for name, point in _installed("scenarios").items()} | built_in
+    return {name: point.load() for name, point in installed("scenarios").items()} | built_in
 
 
-def scenario(name: str) -> Scenario:
+def scenario(name: str) -> "Scenario":
     if name not in scenarios():
         raise unknown("scenario", name, scenarios())
     return scenarios()[name]
@@ -53,10 +62,10 @@ def strategies() -> dict[str, str]:
     """The import path of each strategy, as `module` or `module:Class`."""
     modules = _modules("clnlu_bench.strategies")
     built_in = {module.rpartition(".")[2].replace("_", "-"): module for module in modules}
-    return {name: point.value for name, point in _installed("strategies").items()} | built_in
+    return {name: point.value for name, point in installed("strategies").items()} | built_in
 
 
 def encoders() -> dict[str, str]:
     """The import path of each encoder class. Any other name is taken for a Hugging Face model."""
     built_in = {"attrnn": "clnlu_bench.models.attrnn:AttRnn", "textcnn": "clnlu_bench.models.textcnn:TextCnn"}
-    return {name: point.value for name, point in _installed("encoders").items()} | built_in
+    return {name: point.value for name, point in installed("encoders").items()} | built_in

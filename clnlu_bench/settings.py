@@ -53,14 +53,14 @@ class Settings(BaseModel):
 class Search:
     """Marks a setting, through `Annotated`, as one that `clnlu tune` varies between two bounds.
 
-    `kinds` are the streams on which it matters. A strategy's `Settings.train_search` maps names of `train.*` to
-    such marks, and there the bounds may be `relative`: multiples of the board's value.
+    It matters on all problems, or on the `problems` named. A strategy's `Settings.train_search` maps names of
+    `train.*` to such marks, and there the bounds may be `relative`: multiples of the board's value.
     """
 
     low: float
     high: float
     log: bool = False
-    kinds: tuple[str, ...] = ("slots", "tasks", "classes")
+    problems: tuple[str, ...] = ()
     relative: bool = False
 
 
@@ -100,6 +100,9 @@ class RunSettings(Settings):
     decoding: Literal["iob", "greedy"] = "iob"
     score_every: int | None = Field(default=None, ge=1)
 
+    def precision_given(self, has_bfloat16: bool) -> Literal["float32", "bfloat16"]:
+        return self.precision if self.precision != "auto" else "bfloat16" if has_bfloat16 else "float32"
+
 
 _SECTIONS: dict[str, type[Settings]] = {
     "train": TrainSettings,
@@ -107,16 +110,3 @@ _SECTIONS: dict[str, type[Settings]] = {
     "run": RunSettings,
 }
 ENGINE_KEYS = [f"{section}.{name}" for section, settings in _SECTIONS.items() for name in settings.model_fields]
-
-
-class Setup(Settings):
-    """What a learner is told about its cell. `strategy_code` is a digest of the strategy's source."""
-
-    kind: Literal["slots", "tasks", "classes"]
-    seed: int
-    encoder: EncoderSettings
-    base_train: TrainSettings
-    train: TrainSettings
-    decoding: Literal["iob", "greedy"] = "greedy"
-    strategy_code: str = ""
-    keep_model: bool = False

@@ -3,8 +3,7 @@
 The paper does not publish its groups. These intents give its Table 1's sizes and vocabularies exactly.
 """
 
-from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
-from clnlu_bench.streams.splits import grouped, hold_out_dev
+from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance, grouped, hold_out_dev
 
 from . import _corpora
 

@@ -5,10 +5,7 @@ from itertools import product
 
 from pydantic import Field
 
-from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
-from clnlu_bench.streams.classes import class_stream
-from clnlu_bench.streams.splits import shuffled
-from clnlu_bench.streams.tasks import TaskSettings
+from clnlu_bench import Experience, Scenario, Settings, Stream, TaskSettings, Utterance, class_stream, shuffled
 
 OPENINGS = ("", "please", "can you", "i want to", "could you", "now", "i need to", "go ahead and")
 SLOT_VALUES = {

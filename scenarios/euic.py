@@ -6,8 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from clnlu_bench import Scenario, Source, Stream, Utterance
-from clnlu_bench.streams.euic import Drift, EuicSettings, euic_stream, without
+from clnlu_bench import Drift, EuicSettings, Scenario, Source, Stream, Utterance, euic_stream, without
 
 from . import _clusters, _corpora
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from clnlu_bench import Scenario, Settings, Source, Stream
-from clnlu_bench.streams.classes import class_stream
+from clnlu_bench import Scenario, Settings, Source, Stream, class_stream
 
 from . import _corpora
 

@@ -7,8 +7,7 @@ other utterances fall in group 2 or 3 is unknown, so they are halved with a fixe
 import re
 from functools import partial
 
-from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
-from clnlu_bench.streams.splits import hold_out_dev, shuffled
+from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance, hold_out_dev, shuffled
 
 from . import _corpora
 

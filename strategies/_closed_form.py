@@ -96,13 +96,14 @@ class ClosedForm(Strategy):
         base_stage: bool | None = None
 
     settings: Settings
+    works_with = ("slots", "tasks", "classes")
 
     def make_head(self, size: int, by_task: bool) -> SolvedHead:
         raise NotImplementedError
 
     def build_model(self, learner: Learner) -> Model:
         model = super().build_model(learner)
-        model.head = self.make_head(model.encoder.size, learner.setup.kind == "tasks")
+        model.head = self.make_head(model.encoder.size, learner.setup.problem.task_known)
         return model
 
     def fit(self, learner: Learner) -> None:

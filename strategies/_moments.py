@@ -37,7 +37,7 @@ def add_moments(moments: dict[str, Tensor], model: Model, examples: Examples) ->
         if isinstance(layer, nn.LSTM):
             z = torch.cat([z, functional.pad(output[0], (0, 0, 1, -1))], -1)
         # A transformer's inner layers get their tokens packed, with no padding to leave out.
-        rows = z[batch.x != 0] if z.shape[:2] == batch.x.shape else z.flatten(0, -2)
+        rows = z[batch.x.mask] if z.shape[:2] == batch.x.shape else z.flatten(0, -2)
         rows = functional.pad(rows.float(), (0, 1), value=1)
         with torch.autocast(z.device.type, enabled=False):
             moments[name] = moments[name].addmm_(rows.T, rows) if name in moments else rows.T @ rows

@@ -11,7 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, Search, capturable, mixed_precision
+from clnlu_bench import Learner, Model, Search, mixed_precision
 
 from ._closed_form import FourierFeatures, SolvedHead, train_base
 from ._moments import add_moments, linear_maps, matrix
@@ -47,17 +47,18 @@ class Accrue(FineTune):
 
     class Settings(FineTune.Settings):
         # Slots
-        lr_scale: Annotated[float, Search(0.03, 3, log=True, kinds=SLOTS)] = Field(1, gt=0)
-        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, kinds=SLOTS)}
-        hold: Annotated[float, Search(0.03, 10, log=True, kinds=SLOTS)] = Field(0.3, ge=0)
+        lr_scale: Annotated[float, Search(0.03, 3, log=True, problems=SLOTS)] = Field(1, gt=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, problems=SLOTS)}
+        hold: Annotated[float, Search(0.03, 10, log=True, problems=SLOTS)] = Field(0.3, ge=0)
         # Intents
-        base_weight: Annotated[float, Search(0, 1, kinds=INTENTS)] = Field(0.5, ge=0, le=1)
+        base_weight: Annotated[float, Search(0, 1, problems=INTENTS)] = Field(0.5, ge=0, le=1)
         depths: int = Field(3, ge=1)
         features: int = Field(3600, ge=1)
-        gamma: Annotated[float, Search(0.1, 4, log=True, kinds=INTENTS)] = Field(1, gt=0)
-        ridge: Annotated[float, Search(0.03, 3, log=True, kinds=INTENTS)] = Field(0.15, gt=0)
+        gamma: Annotated[float, Search(0.1, 4, log=True, problems=INTENTS)] = Field(1, gt=0)
+        ridge: Annotated[float, Search(0.03, 3, log=True, problems=INTENTS)] = Field(0.15, gt=0)
 
     settings: Settings
+    works_with = SLOTS + INTENTS
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -66,9 +67,9 @@ class Accrue(FineTune):
 
     def build_model(self, learner: Learner) -> Model:
         model = super().build_model(learner)
-        if learner.setup.kind != "slots":
+        if not learner.setup.problem.per_word:
             model.encoder.read_depths(self.settings.depths)
-            model.head = RecursiveHead(model.encoder.size, learner.setup.kind == "tasks", self.settings)
+            model.head = RecursiveHead(model.encoder.size, learner.setup.problem.task_known, self.settings)
         return model
 
     def fit(self, learner: Learner) -> None:
@@ -101,10 +102,9 @@ class Accrue(FineTune):
         self.anchors = {}
         add_moments(self.moments, model, learner.train_data)
 
-    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""
-        strength = self.settings.hold / (learner.train_data.x > 0).sum()
+        strength = self.settings.hold / learner.train_data.x.word_starts.sum()
         for name, anchor in self.anchors.items():
             change = matrix(learner.model.get_submodule(name)) - anchor
             with torch.no_grad(), mixed_precision(change):

@@ -5,11 +5,9 @@ from typing import Annotated, Any
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn import functional
 
-from clnlu_bench import IGNORE, IMPOSSIBLE, Examples, Learner, Search, by_position, widened
+from clnlu_bench import IGNORE, IMPOSSIBLE, Buffer, Learner, Search, by_position, widened
 
-from ._reservoir import admit
 from .finetune import FineTune
 
 
@@ -24,27 +22,27 @@ class DerPlusPlus(FineTune):
     settings: Settings
     category = "rehearsal"
     citation = "Buzzega et al. 2020, Dark Experience for General Continual Learning"
-    buffer: Examples | None = None
     logits: tuple[Tensor, ...] = ()  # (words or 1, labels then) for each stored utterance
-    offered = 0
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.buffer = Buffer()
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
-        assert self.buffer is not None
-        drawn, again = (torch.randperm(len(self.buffer))[: len(learner.batch)] for _ in range(2))
-        both = self.buffer.pick(torch.cat([drawn, again]))
+        drawn, again = (self.buffer.draw(len(learner.batch)) for _ in range(2))
+        both = self.buffer[torch.cat([drawn, again])]
         outputs, labels = learner.model(both.x, both.t).chunk(2), both.y.chunk(2)
         now = outputs[0].movedim(1, -1).flatten(0, -2)
         then = torch.cat([widened(self.logits[index], now.shape[1], IMPOSSIBLE) for index in drawn.tolist()])
         places = torch.nonzero_static(labels[0].flatten() != IGNORE, size=len(then))[:, 0]
         known = then != IMPOSSIBLE
         learner.loss += self.settings.alpha * torch.where(known, now[places] - then, 0).square().sum() / known.sum()
-        learner.loss += self.settings.beta * functional.cross_entropy(outputs[1], labels[1])
+        learner.loss += self.settings.beta * learner.model.loss(outputs[1], labels[1])
 
     @torch.no_grad()
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
-        chosen = admit(len(learner.train_data), self.offered, self.settings.buffer_size)
-        self.offered += len(learner.train_data)
-        self.buffer = buffer = Examples.cat([self.buffer, learner.train_data])[chosen]
+        chosen = self.buffer.offer(learner.train_data, self.settings.buffer_size)
+        buffer = self.buffer[torch.arange(len(chosen))]
         outputs, _labels = by_position(learner.model.eval()(buffer.x, buffer.t), buffer.y)
         fresh = outputs.split((buffer.y != IGNORE).reshape(len(buffer), -1).sum(1).tolist())
         self.logits = tuple(

@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch.nn import functional
 
-from clnlu_bench import IGNORE, IMPOSSIBLE, Learner, capturable
+from clnlu_bench import IGNORE, IMPOSSIBLE, Learner
 
 from .replay import Replay
 
@@ -22,17 +22,14 @@ class ErAce(Replay):
     def before_training_exp(self, learner: Learner, **_: Any) -> None:
         """New and old labels meet only in replayed batches, so the buffer must hold the new ones already."""
         self.store(learner.train_data)
-        self.incoming = torch.zeros((), dtype=torch.long, device=learner.device)  # a tensor, which a graph can read
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
         pass
 
-    @capturable
     def before_training_iteration(self, learner: Learner, **_: Any) -> None:
-        self.incoming.fill_(len(learner.batch))
+        self.incoming = len(learner.batch)
         super().before_training_iteration(learner)
 
-    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         logits, y = learner.mb_output.movedim(1, -1).flatten(0, -2), learner.batch.y.reshape(len(learner.batch), -1)
         is_new = torch.arange(len(y), device=y.device)[:, None] < self.incoming

@@ -1,67 +1,32 @@
 """EWC: a quadratic penalty holds the weights that mattered for earlier experiences."""
 
-import warnings
 from typing import Annotated, Any
 
 import torch
-from avalanche.training.plugins import EWCPlugin
-from avalanche.training.utils import zerolike_params_dict
 from pydantic import Field
+from torch import Tensor
 from torch.nn import functional
 
-from clnlu_bench import Learner, Model, Search, by_position, capturable, from_dataset
+from clnlu_bench import Examples, Learner, Model, Search, by_position
 
 from .finetune import FineTune
 
-# Avalanche draws this from torch each time that it makes room for new rows.
-warnings.filterwarnings("ignore", "Using a non-tuple sequence", module="avalanche")
 
-
-class ExampleFisher(EWCPlugin):  # type: ignore[misc]
+def fisher_diagonal(model: Model, examples: Examples, device: torch.device) -> dict[str, Tensor]:
     """Avalanche squares the mean gradient of a batch. The Fisher information squares each example's."""
-
-    samples = 0
-
-    @capturable
-    def before_backward(self, learner: Learner, **_: Any) -> None:
-        """Autograd would go over all weights ten times for the penalty, so its gradient is added by hand."""
-
-    @capturable
-    @torch.no_grad()
-    def after_backward(self, learner: Learner, **_: Any) -> None:
-        previous = learner.clock.train_exp_counter - 1
-        anchors, importances = self.saved_params[previous], self.importances[previous]
-        for name, parameter in learner.model.named_parameters():
-            if name in anchors and parameter.grad is not None:
-                anchor, weight = (
-                    each[name].expand(parameter.shape, parameter.new_zeros) for each in (anchors, importances)
-                )
-                parameter.grad.addcmul_(weight, parameter - anchor, value=2 * self.ewc_lambda)
-
-    def compute_importances(
-        self,
-        model: Model,
-        criterion: Any,
-        optimizer: Any,
-        dataset: Any,
-        device: torch.device,
-        *_: Any,
-        **__: Any,
-    ) -> Any:
-        examples = from_dataset(dataset).sample(self.samples)
-        importances = zerolike_params_dict(model)
-        model.eval()
-        for index in range(len(examples)):
-            one = examples[index : index + 1]
-            there = one.to(device)
-            logits, _labels = by_position(model(there.x, there.t), one.y)
-            drawn = torch.distributions.Categorical(logits=logits, validate_args=False).sample()
-            model.zero_grad()
-            functional.cross_entropy(logits, drawn, reduction="sum").backward()
-            for name, parameter in model.named_parameters():
-                if parameter.grad is not None:
-                    importances[name].data.addcmul_(parameter.grad, parameter.grad, value=1 / len(examples))
-        return importances
+    diagonal = {name: torch.zeros_like(parameter) for name, parameter in model.named_parameters()}
+    model.eval()
+    for index in range(len(examples)):
+        one = examples[index : index + 1]
+        there = one.to(device)
+        logits, _labels = by_position(model(there.x, there.t), one.y)
+        drawn = torch.distributions.Categorical(logits=logits, validate_args=False).sample()
+        model.zero_grad()
+        functional.cross_entropy(logits, drawn, reduction="sum").backward()
+        for name, parameter in model.named_parameters():
+            if parameter.grad is not None:
+                diagonal[name].addcmul_(parameter.grad, parameter.grad, value=1 / len(examples))
+    return diagonal
 
 
 class Ewc(FineTune):
@@ -75,7 +40,24 @@ class Ewc(FineTune):
     settings: Settings
     citation = "Kirkpatrick et al. 2017, Overcoming catastrophic forgetting in neural networks"
 
-    def plugins(self) -> list[EWCPlugin]:
-        plugin = ExampleFisher(self.settings.strength / 2, mode="online", decay_factor=self.settings.decay)
-        plugin.samples = self.settings.fisher_samples
-        return [plugin]
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.anchors: dict[str, Tensor] = {}
+        self.importances: dict[str, Tensor] = {}
+
+    @torch.no_grad()
+    def after_backward(self, learner: Learner, **_: Any) -> None:
+        """Autograd would go over all weights ten times for the penalty, so its gradient is added by hand."""
+        for name, parameter in learner.model.named_parameters():
+            if name in self.anchors and parameter.grad is not None:
+                old = slice(len(self.anchors[name]))  # rows for new words and labels are free
+                change = parameter[old] - self.anchors[name]
+                parameter.grad[old].addcmul_(self.importances[name], change, value=self.settings.strength)
+
+    def after_training_exp(self, learner: Learner, **_: Any) -> None:
+        examples = learner.train_data.to("cpu").sample(self.settings.fisher_samples)
+        importances = fisher_diagonal(learner.model, examples, learner.device)
+        for name, earlier in self.importances.items():
+            importances[name][: len(earlier)] += self.settings.decay * earlier
+        self.importances = importances
+        self.anchors = {name: parameter.detach().clone() for name, parameter in learner.model.named_parameters()}

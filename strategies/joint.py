@@ -9,7 +9,7 @@ class Joint(Strategy):
     class Settings(Strategy.Settings):
         train_search: ClassVar[dict[str, Search]] = {
             "lr": Search(0.2, 5, log=True, relative=True),
-            "head_lr": Search(1e-4, 1e-1, log=True, kinds=("tasks", "classes")),
+            "head_lr": Search(1e-4, 1e-1, log=True, problems=("tasks", "classes")),
             "epochs": Search(5, 40, log=True),
         }
 

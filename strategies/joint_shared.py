@@ -2,12 +2,11 @@
 
 from torch import Tensor
 
-from clnlu_bench import LabelHead, Learner, Model, TaskLabels, capturable
+from clnlu_bench import LabelHead, Learner, Model, TaskLabels
 
 from .joint import Joint
 
 
-@capturable
 class SharedHead(LabelHead):
     """One row for a label, whichever tasks have it. The task only narrows the choice."""
 

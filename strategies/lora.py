@@ -8,15 +8,12 @@ from peft.tuners.lora import LoraLayer
 from pydantic import Field
 from torch import Tensor
 
-from clnlu_bench import Groups, Learner, Model, Search, Strategy, TaskHeads, capturable
+from clnlu_bench import Groups, Learner, Model, Search, Strategy, TaskHeads, Tokens
 
 # What the encoder families call their query and value projections.
 PROJECTIONS = ["query", "value", "q_lin", "v_lin", "q_proj", "v_proj", "query_proj", "value_proj", "q", "v"]
 
-capturable(peft.tuners.lora.Linear)
 
-
-@capturable
 class Adapted(Model):
     """Adapters are numbered from 0 by task, starting after the base tasks, which have none."""
 
@@ -36,7 +33,7 @@ class Adapted(Model):
             if isinstance(module, LoraLayer):
                 module.set_adapter([f"task{adapter}"] if adapter >= 0 else [])
 
-    def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tokens, t: Tensor | None = None) -> Tensor:
         """For a batch of one task, as all batches are. Only the newest task is ever trained."""
         if self.training:
             return super().forward(x, t)

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from clnlu_bench import Learner, Model, Search, capturable, mean_by_position
+from clnlu_bench import Learner, Model, Search, mean_by_position
 
 from .finetune import FineTune
 
@@ -29,11 +29,9 @@ class Lwf(FineTune):
             self.teacher = copy.deepcopy(learner.model).to(learner.device).eval()  # `to` packs LSTMs for cuDNN
             self.hook = learner.model.encoder.register_forward_hook(self._keep_features)
 
-    @capturable
     def _keep_features(self, _encoder: object, _inputs: object, features: Tensor) -> None:
         self.features = features
 
-    @capturable
     def before_backward(self, learner: Learner, **_: Any) -> None:
         assert self.teacher is not None
         batch, temperature = learner.batch, self.settings.temperature

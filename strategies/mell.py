@@ -15,12 +15,10 @@ from clnlu_bench import (
     Search,
     Strategy,
     TaskHeads,
-    capturable,
     extended,
 )
 
 
-@capturable
 class GlobalMemory(nn.Module):
     """G: a vector for each label that it holds, with the task that last used it."""
 
@@ -46,7 +44,7 @@ class GlobalMemory(nn.Module):
         if len(centroids) > capacity:
             raise ClnluError(
                 f"Task {task} has {len(centroids)} labels, more than the K = {capacity} of MeLL's global memory. "
-                "Raise its `capacity`, or use more base tasks."
+                "Raise its `capacity`."
             )
         # Marking the task's own labels first keeps them from being evicted for it.
         self.last_used[torch.isin(self.labels, self.labels.new_tensor(list(centroids)))] = task
@@ -71,7 +69,6 @@ def fuse(query: Tensor, memory: Tensor, present: Tensor) -> Tensor:
     return query + (attention[:, None] @ memory)[:, 0]
 
 
-@capturable
 class MemoryHeads(TaskHeads):
     """Task heads that read the global memory while a task is learned, and its local memory ever after."""
 
@@ -95,8 +92,8 @@ class MemoryHeads(TaskHeads):
 
 
 class MeLL(Strategy):
-    """`capacity` is K, by default the number of base labels. The ablations are `memory = false`,
-    `slow_lr = 0` and `lru = false`."""
+    """`capacity` is K, by default the number of base labels or, once a task has more, that task's. The ablations
+    are `memory = false`, `slow_lr = 0` and `lru = false`."""
 
     class Settings(Strategy.Settings):
         gamma: Annotated[float, Search(0, 1)] = Field(0.1, ge=0, le=1)
@@ -144,7 +141,11 @@ class MeLL(Strategy):
             by_task[task] = {label: features[rows].mean(0).nan_to_num() for label, rows in members.items()}
         if learner.is_base:
             memory.initialise(by_task)
-        capacity = (self.settings.capacity or len(memory.labels)) if self.settings.lru else torch.inf
+        capacity = (
+            (self.settings.capacity or max(len(memory.labels), *map(len, by_task.values())))
+            if self.settings.lru
+            else torch.inf
+        )
         if len(memory.labels) > capacity:
             raise ClnluError(
                 f"The base tasks have {len(memory.labels)} labels, more than the K = {capacity} of MeLL's "

@@ -20,8 +20,8 @@ from clnlu_bench import (
     PredictionOnly,
     Search,
     Strategy,
+    Tokens,
     WordEmbedding,
-    capturable,
     mixed_precision,
 )
 from clnlu_bench import dropout as drop
@@ -39,7 +39,6 @@ def context_gate(own: Tensor, projected: Tensor) -> Tensor:
     return own + torch.sigmoid(projected)
 
 
-@capturable
 class Projection(nn.Module):
     """V, kept small as a multiple of the identity plus a learned term of low rank."""
 
@@ -53,7 +52,6 @@ class Projection(nn.Module):
         return SLOPE * (states.float() + change)
 
 
-@capturable
 class InheritedHead(Head):
     """A copy of the output layer before it, beside a layer for the labels that are new."""
 
@@ -71,7 +69,6 @@ class InheritedHead(Head):
         return torch.cat([self.inherited(features), self.added(features)], 1)
 
 
-@capturable
 class Component(nn.Module):
     """Mᵗ: embeddings for its own words, a small new BiLSTM, the gate, and inherited attention and output."""
 
@@ -86,7 +83,7 @@ class Component(nn.Module):
         self.attention = copy.deepcopy(attention).requires_grad_()
         self.head = InheritedHead(head, base.size)
 
-    def forward(self, embedded: Tensor, earlier: Tensor, x: Tensor) -> Tensor:
+    def forward(self, embedded: Tensor, earlier: Tensor, x: Tokens) -> Tensor:
         """The states (B, L, size), on the scale of the `earlier` ones."""
         own = self.widen(self.bilstm(embedded, x)).float() / GAIN
         return GAIN * (context_gate(own, self.projection(earlier)) - 0.5)
@@ -100,7 +97,6 @@ class Component(nn.Module):
         return [{"params": list(nn.ModuleList(parts).parameters()), "lr": lr * scale} for scale, parts in scaled]
 
 
-@capturable
 class Progressive(Model):
     """The base model M⁰ and the components after it. Its output is that of the newest."""
 
@@ -124,20 +120,20 @@ class Progressive(Model):
         self.components.append(Component(self.encoder, attention, head, settings))
 
     def grow(self, train: Examples, dev: Examples) -> None:
-        newest, words = self.parts()[-1], train.x[train.x > 0].unique()
+        newest, words = self.parts()[-1], train.x.ids[train.x.mask].unique()
         with torch.no_grad():
             *_, start = self._embeddings(words)
         newest.embedding.add(words, start)
         newest.head.grow(Examples.cat([train, dev]).y, train.t)
 
-    def _embeddings(self, x: Tensor) -> Iterator[Tensor]:
+    def _embeddings(self, ids: Tensor) -> Iterator[Tensor]:
         """Each component's vectors. For a word that is not its own, it uses those of the one before it."""
-        yield (embedded := self.encoder.embed(x))
+        yield (embedded := self.encoder.embed(ids))
         for component in self.parts():
-            yield (embedded := component.embedding(x, embedded))
+            yield (embedded := component.embedding(ids, embedded))
 
-    def states(self, x: Tensor) -> list[Tensor]:
-        base, *later = self._embeddings(x)
+    def states(self, x: Tokens) -> list[Tensor]:
+        base, *later = self._embeddings(x.ids)
         dropout = self.encoder.settings.dropout if self.training else 0
         states = [self.encoder.bilstm(drop(base, dropout), x)]
         for component, embedded in zip(self.parts(), later, strict=True):
@@ -145,13 +141,13 @@ class Progressive(Model):
         states[-1] = drop(states[-1], dropout)
         return states
 
-    def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tokens, t: Tensor | None = None) -> Tensor:
         newest = self.parts()[-1]
         with mixed_precision(x):
             logits: Tensor = newest.head(newest.attention(self.states(x)[-1], x))
         return logits
 
-    def votes(self, x: Tensor) -> Tensor:
+    def votes(self, x: Tokens) -> Tensor:
         readers = [
             (self.encoder.attention, self.head),
             *((each.attention, each.head) for each in self.parts()),
@@ -159,7 +155,7 @@ class Progressive(Model):
         with mixed_precision(x):
             logits = [head(attention(h, x)) for (attention, head), h in zip(readers, self.states(x), strict=True)]
         embeddings = [self.encoder.embedding, *(each.embedding for each in self.parts())]
-        return combined(logits, [embedding.vocabulary(x)[0] for embedding in embeddings])
+        return combined(logits, [embedding.vocabulary(x.ids)[0] for embedding in embeddings])
 
 
 class ProgModel(Strategy):
@@ -188,7 +184,7 @@ class ProgModel(Strategy):
         newest = cast(Progressive, learner.model).parts()[-1]
         return newest.parameter_groups(learner.settings.lr, self.settings)
 
-    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         if self.settings.engine == "c" and isinstance(model, Progressive):
             return model.votes(x).log()
         return super().label_scores(model, x, t)

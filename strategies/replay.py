@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import torch
 from pydantic import Field
 
-from clnlu_bench import Examples, Learner, capturable
+from clnlu_bench import Buffer, Examples, Learner
 
-from ._reservoir import admit
 from .finetune import FineTune
 
 
@@ -21,23 +19,20 @@ class Replay(FineTune):
     settings: Settings
     category = "rehearsal"
     citation = "Chaudhry et al. 2019, On Tiny Episodic Memories in Continual Learning"
-    buffer: Examples | None = None
-    offered = 0
 
-    @capturable
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.buffer = Buffer()
+
     def before_training_iteration(self, learner: Learner, **_: Any) -> None:
-        if self.buffer is not None:
-            drawn = torch.randperm(len(self.buffer))[: len(learner.batch)]
-            learner.batch = Examples.cat([learner.batch, self.buffer.pick(drawn)])
+        if self.buffer:
+            learner.batch = Examples.cat([learner.batch, self.buffer[self.buffer.draw(len(learner.batch))]])
 
     def after_training_exp(self, learner: Learner, **_: Any) -> None:
         self.store(learner.train_data)
 
     def store(self, new: Examples) -> None:
         if self.settings.buffer_size is None:
-            kept = new.sample(max(1, round(self.settings.fraction * len(new))))
-            self.buffer = Examples.cat([self.buffer, kept])
+            self.buffer.keep(new.sample(max(1, round(self.settings.fraction * len(new)))))
         else:
-            chosen = admit(len(new), self.offered, self.settings.buffer_size)
-            self.buffer = Examples.cat([self.buffer, new])[chosen]
-        self.offered += len(new)
+            self.buffer.offer(new, self.settings.buffer_size)

@@ -2,12 +2,11 @@
 
 from torch import Tensor, nn
 
-from clnlu_bench import Footprint, Learner, Model, capturable, footprint
+from clnlu_bench import Footprint, Learner, Model, Tokens, footprint
 
 from .finetune import FineTune
 
 
-@capturable
 class Separate(Model):
     """The newest task's model, with those of the earlier tasks if they are held."""
 
@@ -35,6 +34,6 @@ class Single(FineTune):
             self.released += footprint(finished)
         learner.model = model
 
-    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         earlier = dict(model.get_submodule("earlier").named_children())
         return super().label_scores(earlier.get(str(int(t[0])), model), x, t)  # type: ignore[arg-type]

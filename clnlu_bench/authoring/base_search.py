@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from clnlu_bench.authoring.proposals import next_round
 from clnlu_bench.authoring.ranges import Point, in_effect, range_of
 from clnlu_bench.authoring.searching import Searcher, trial_of
+from clnlu_bench.boards.board import Board, Row
+from clnlu_bench.boards.cells import Choices, plan
+from clnlu_bench.boards.search import BASE_STAGE, RowSearch, Values, unpinned
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.search import BASE_STAGE, RowSearch, Values, unpinned
-from clnlu_bench.running.board import Board, Row
-from clnlu_bench.running.plan import Choices, plan
 from clnlu_bench.settings import Search, TrainSettings
 
 # For pretrained encoders.

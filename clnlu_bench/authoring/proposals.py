@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from clnlu_bench.authoring.ranges import Point, along, rounded
+from clnlu_bench.boards.search import RowSearch
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.search import RowSearch
 
 TRIALS_AT_ONCE = 4
 # A best value in this outer share of its range lies at the edge.

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pydantic.fields import FieldInfo
 
+from clnlu_bench.boards.search import Range, Values
 from clnlu_bench.errors import ClnluError, unknown
-from clnlu_bench.records.search import Range, Values
 from clnlu_bench.settings import Search, TrainSettings
 
 # Widening adds this share of a range at one end.

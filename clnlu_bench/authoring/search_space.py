@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from clnlu_bench.authoring.ranges import Space, in_effect, range_of
+from clnlu_bench.boards.cells import Cell
 from clnlu_bench.errors import unknown
-from clnlu_bench.running.loading import declare, imported
-from clnlu_bench.running.plan import Cell
+from clnlu_bench.running.declaring import declare
 from clnlu_bench.settings import Search, TrainSettings
+from clnlu_bench.training.loading import imported
 
 
 def search_spaces(cells: Sequence[Cell]) -> list[Space]:
@@ -31,6 +32,6 @@ def _space(cell: Cell) -> Space:
         key: range_of(key, mark, fields[key], present[key])
         for key, mark in marks.items()
         # A zero outside its range switches a part off, as an ablation does.
-        if cell.setup.kind in mark.kinds and (present[key] or mark.low <= 0 <= mark.high)
+        if cell.setup.kind in (mark.problems or [cell.setup.kind]) and (present[key] or mark.low <= 0 <= mark.high)
     }
     return Space(ranges, {key: present[key] for key in ranges}, settings.public())

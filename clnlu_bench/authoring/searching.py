@@ -8,15 +8,14 @@ from typing import Any, Self
 
 from clnlu_bench.authoring.proposals import next_round
 from clnlu_bench.authoring.ranges import Point, Space, capped
+from clnlu_bench.boards.board import Board, Row
+from clnlu_bench.boards.cells import Cell, Choices, plan
+from clnlu_bench.boards.search import RowSearch, Trial, unpinned
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Record
-from clnlu_bench.records.search import RowSearch, Trial, unpinned
-from clnlu_bench.running.board import Board, Row
 from clnlu_bench.running.machine import Share
-from clnlu_bench.running.plan import Cell, Choices, plan
 from clnlu_bench.running.run import RunResult, run
-from clnlu_bench.scoring.tally import main_metric
 
 # No published board uses this seed, so no published score has had a say in the settings.
 TUNING_SEED = 1000
@@ -157,7 +156,7 @@ class Searcher:
 
 def trial_of(point: Point, records: Sequence[Record], cells: int) -> Trial:
     """It has no score if any of its cells has failed."""
-    finals = [record.steps[-1].scores[main_metric(record.kind)] for record in records]
+    finals = [record.steps[-1].scores[record.problem.main.name] for record in records]
     used = records[0].hardware if records else None
     return Trial(
         settings=point,

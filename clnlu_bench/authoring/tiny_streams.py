@@ -3,7 +3,7 @@
 from itertools import product
 
 from clnlu_bench.data.utterance import Utterance
-from clnlu_bench.streams.stream import Experience, Kind, Stream
+from clnlu_bench.streams.stream import Experience, Stream
 
 TOPICS = (
     {"fruit": ("apple", "pear"), "drink": ("tea", "milk")},
@@ -19,7 +19,7 @@ def _utterance(opening: str, word: str, ending: str, label: str) -> Utterance:
     return Utterance(" ".join(tokens), label, tokens, tuple(f"B-{label}" if t == word else "O" for t in tokens))
 
 
-def tiny_stream(kind: Kind) -> Stream:
+def tiny_stream(problem: str) -> Stream:
     experiences = []
     for number, topic in enumerate(TOPICS):
         data = [
@@ -30,4 +30,4 @@ def tiny_stream(kind: Kind) -> Stream:
         ]
         train = [utterance for index, utterance in enumerate(data) if index % 5]
         experiences.append(Experience(f"topic-{number}", train, data[::5], ()))
-    return Stream(kind, experiences)
+    return Stream(problem, experiences)

@@ -10,11 +10,11 @@ import tomli_w
 from clnlu_bench.authoring.applying import apply_settings
 from clnlu_bench.authoring.base_search import BaseSearcher
 from clnlu_bench.authoring.searching import Searcher
+from clnlu_bench.boards.board import Board, Row
+from clnlu_bench.boards.search import BASE_STAGE, TRIALS, BoardSearch, RowSearch, differences
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import PROTOCOL_VERSION
-from clnlu_bench.records.search import BASE_STAGE, TRIALS, BoardSearch, RowSearch, differences
-from clnlu_bench.running.board import Board, Row
 from clnlu_bench.settings import flatten
 
 

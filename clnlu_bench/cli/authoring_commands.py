@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 import clnlu_bench
+from clnlu_bench.boards.search import BASE_STAGE, TRIALS
 from clnlu_bench.cli.options import Assignments, parse_assignments
-from clnlu_bench.records.search import BASE_STAGE, TRIALS
 
 commands = typer.Typer()
 
@@ -28,7 +28,7 @@ def check(strategy: Annotated[str, typer.Argument(help="A .py file or a register
         typer.echo(
             f"FAIL  {each.kind}: {each.check}\n      {each.problem}"
             if each.problem
-            else f"ok    {each.kind}: {each.check}"
+            else f"ok    {each.kind}: {each.check}" + f"\n      {each.note}" * bool(each.note)
         )
     failed = sum(each.problem is not None for each in findings)
     typer.echo(f"{failed} of {len(findings)} checks failed." if failed else f"All {len(findings)} checks passed.")

@@ -86,7 +86,7 @@ def inspect(
 
 
 def _lines(summary: dict[str, Any]) -> list[str]:
-    from clnlu_bench.data.problems import KINDS
+    from clnlu_bench.data.faults import KINDS
 
     splits = ", ".join(f"{count:,} {split}" for split, count in summary["splits"].items())
     lines = [f"Utterances: {summary['utterances']:,}" + (f" ({splits})" if len(summary["splits"]) > 1 else "")]

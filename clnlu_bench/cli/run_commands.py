@@ -15,7 +15,7 @@ from clnlu_bench.cli.options import Assignments, parse_assignments, parse_durati
 from clnlu_bench.cli.output import err
 
 if TYPE_CHECKING:
-    from clnlu_bench.running.plan import Cell
+    from clnlu_bench.boards.cells import Cell
 
 commands = typer.Typer()
 
@@ -118,7 +118,7 @@ def run(
 
 
 def _tell_cost(cells: "list[Cell]") -> None:
-    from clnlu_bench.running.costs import core_seconds
+    from clnlu_bench.boards.costs import core_seconds
 
     if seconds := core_seconds(cells):
         length = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{math.ceil(seconds / 60)} min"

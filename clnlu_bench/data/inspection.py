@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from clnlu_bench.data.faults import Survey
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.problems import Survey
-from clnlu_bench.data.reading import Data, read_entries
+from clnlu_bench.data.reading import Data, read_parsed_rows
 
 
 def inspect(data: Data, *, test: Data | None = None, **options: Any) -> dict[str, Any]:
@@ -13,4 +13,4 @@ def inspect(data: Data, *, test: Data | None = None, **options: Any) -> dict[str
     `problems` lists the first thousand of each kind, and `problem_counts` counts them all. `options` are
     the fields of `ReadOptions`.
     """
-    return Survey(read_entries(data, ReadOptions.parse(options), test)).summary()
+    return Survey(read_parsed_rows(data, ReadOptions.parse(options), test)).summary()

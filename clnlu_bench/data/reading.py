@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 from clnlu_bench.data import limits
 from clnlu_bench.data.columns import split_in
-from clnlu_bench.data.entries import Entry, Unusable, entries_of, within_limits
 from clnlu_bench.data.folders import members
 from clnlu_bench.data.options import ReadOptions
+from clnlu_bench.data.parsing import ParsedRow, Unusable, parse_rows, within_limits
 from clnlu_bench.data.readers.arrow import read_arrow
 from clnlu_bench.data.readers.conll import read_conll
 from clnlu_bench.data.readers.delimited import read_delimited
@@ -20,7 +20,7 @@ from clnlu_bench.data.readers.rasa import read_rasa
 from clnlu_bench.data.readers.rasa_markdown import read_rasa_markdown
 from clnlu_bench.data.readers.seq_folder import SEQ_FILES, read_seq_folder
 from clnlu_bench.data.readers.workbook import read_workbook
-from clnlu_bench.data.rows import NoUtterances, Row
+from clnlu_bench.data.rows import NoUtterances, RawRow
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError
 
@@ -28,7 +28,7 @@ from clnlu_bench.errors import ClnluError
 Data: TypeAlias = str | os.PathLike[str] | Iterable[Any]
 
 # A file with any other suffix is taken for a table or, failing that, for CoNLL columns.
-READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Row]]] = {
+READERS: dict[str, Callable[[Path, ReadOptions], Iterator[RawRow]]] = {
     **dict.fromkeys((".csv", ".tsv"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
@@ -49,70 +49,70 @@ def read_utterances(source: Data, **options: Any) -> list[Utterance]:
 
     A row that is no labelled utterance is an error.
     """
-    return [entry.utterance for entry in usable(read_entries(source, ReadOptions.parse(options)))]
+    return [parsed.utterance for parsed in usable(read_parsed_rows(source, ReadOptions.parse(options)))]
 
 
-def read_entries(source: Data, options: ReadOptions, test: Data | None = None) -> Iterator[Entry | Unusable]:
-    """One entry for every row. All those of `test` are test data, whatever they say."""
+def read_parsed_rows(source: Data, options: ReadOptions, test: Data | None = None) -> Iterator[ParsedRow | Unusable]:
+    """One for every row. All those of `test` are test data, whatever they say."""
 
-    def both() -> Iterator[Entry | Unusable]:
-        yield from _entries(source, options)
-        for entry in () if test is None else _entries(test, options):
-            yield entry._replace(split="test") if isinstance(entry, Entry) else entry
+    def both() -> Iterator[ParsedRow | Unusable]:
+        yield from _source_rows(source, options)
+        for parsed in () if test is None else _source_rows(test, options):
+            yield parsed._replace(split="test") if isinstance(parsed, ParsedRow) else parsed
 
     return within_limits(both())
 
 
-def usable(entries: Iterable[Entry | Unusable], advice: str = "") -> Iterator[Entry]:
-    for entry in entries:
-        if isinstance(entry, Unusable):
-            raise ClnluError(f"{entry.place}: {entry.reason}. {advice}".strip())
-        yield entry
+def usable(parsed_rows: Iterable[ParsedRow | Unusable], advice: str = "") -> Iterator[ParsedRow]:
+    for parsed in parsed_rows:
+        if isinstance(parsed, Unusable):
+            raise ClnluError(f"{parsed.place}: {parsed.reason}. {advice}".strip())
+        yield parsed
 
 
 def as_path(source: Data) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
-def _entries(source: Data, options: ReadOptions) -> Iterator[Entry | Unusable]:
+def _source_rows(source: Data, options: ReadOptions) -> Iterator[ParsedRow | Unusable]:
     if (path := as_path(source)) is None:
-        entries = entries_of(read_in_memory(source), options, None)
+        parsed_rows = parse_rows(read_in_memory(source), options, None)
     else:
-        entries = _folder_entries(path, options) if path.is_dir() else _file_entries(path, options, None)
+        parsed_rows = _folder_rows(path, options) if path.is_dir() else _file_rows(path, options, None)
     first, is_any_usable = None, False
-    for entry in entries:
-        first, is_any_usable = first or entry, is_any_usable or isinstance(entry, Entry)
-        yield entry
+    for parsed in parsed_rows:
+        first, is_any_usable = first or parsed, is_any_usable or isinstance(parsed, ParsedRow)
+        yield parsed
     if not is_any_usable:
         cause = f" {first.place}: {first.reason}." if isinstance(first, Unusable) else ""
         raise ClnluError(f"{path or 'The data'} holds no {'usable ' * bool(cause)}utterances.{cause}")
 
 
-def _folder_entries(folder: Path, options: ReadOptions) -> Iterator[Entry | Unusable]:
+def _folder_rows(folder: Path, options: ReadOptions) -> Iterator[ParsedRow | Unusable]:
     left_out = []
     for path, split, is_read in members(folder, READERS):
-        entry = None
+        parsed = None
         try:
-            for entry in _file_entries(path, options, split) if is_read else ():
-                yield entry
+            for parsed in _file_rows(path, options, split) if is_read else ():
+                yield parsed
         except NoUtterances:
             if split and split_in(path.stem):  # its name says that it should
                 raise
-        if entry is None:
+        if parsed is None:
             left_out.append(path.relative_to(folder).as_posix())
     if left_out:
         more = f" and {len(left_out) - _MOST_NAMED} more" if len(left_out) > _MOST_NAMED else ""
         log.warning("Left out of %s: %s%s.", folder, ", ".join(left_out[:_MOST_NAMED]), more)
 
 
-def _file_entries(path: Path, options: ReadOptions, split: str | None) -> Iterator[Entry | Unusable]:
+def _file_rows(path: Path, options: ReadOptions, split: str | None) -> Iterator[ParsedRow | Unusable]:
     if not path.exists():
         raise ClnluError(f"{path} does not exist.")
     if path.is_dir() or path.name in SEQ_FILES.values():
-        return entries_of(read_seq_folder(path if path.is_dir() else path.parent, options), options, split)
+        return parse_rows(read_seq_folder(path if path.is_dir() else path.parent, options), options, split)
     if path.suffix.lower() in _ARCHIVES:
         raise ClnluError(f"{path} is an archive. Unpack it, and name the file or folder that was in it.")
     if not path.is_file() or path.suffix.lower() in _UNREAD_SUFFIXES:
         raise ClnluError(f"Cannot read {path}. Save it as a file of one of these kinds: {', '.join(READERS)}.")
     limits.check_file_size(path, path.stat().st_size)
-    return entries_of(READERS.get(path.suffix.lower(), read_delimited)(path, options), options, split)
+    return parse_rows(READERS.get(path.suffix.lower(), read_delimited)(path, options), options, split)

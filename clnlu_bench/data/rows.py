@@ -17,7 +17,7 @@ class Place(NamedTuple):
         return f"{self.file}, line {self.line}"
 
 
-Row = tuple[Place, Mapping[str, Any]]
+RawRow = tuple[Place, Mapping[str, Any]]
 
 
 class UnusableRow(Exception):

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.examples import inference_batches, lengths, padded, sent
 from clnlu_bench.models.numerics import mixed_precision
+from clnlu_bench.models.tokens import Text, Tokens, sent
 from clnlu_bench.settings import EncoderSettings
 
 CHECKING = ContextVar("checking", default=True)
@@ -51,21 +51,26 @@ class Encoder(nn.Module):
         self.settings = settings
         self.per_word = per_word
 
-    def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
-        """Ids as `Examples` describes them, for lists of words if `per_word` and otherwise for texts."""
+    def token_ids(self, utterances: Sequence[Text]) -> list[list[int]]:
+        """An id for each word. The utterances are lists of words if `per_word`, and otherwise texts."""
         raise NotImplementedError
 
-    def encode(self, x: Tensor) -> Tensor:
+    def pieces(self, utterances: Sequence[Text]) -> tuple[list[list[int]], list[list[bool]]]:
+        """Ids, and whether each starts a word. An encoder that cuts words up defines this, and not `token_ids`."""
+        rows = self.token_ids(utterances)
+        return rows, [[self.per_word] * len(row) for row in rows]
+
+    def encode(self, x: Tokens) -> Tensor:
         raise NotImplementedError
 
-    def grow(self, x: Tensor) -> None:
+    def grow(self, x: Tokens) -> None:
         """Make room for the words of a step's training data."""
 
     def read_depths(self, count: int) -> None:
         """From now on, give the features of `count` evenly spaced layers side by side, if there are several."""
 
-    def tokenize(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> Tensor:
-        rows = self.token_ids(utterances) if utterances else []
+    def tokenize(self, utterances: Sequence[Text]) -> Tokens:
+        rows, word_starts = self.pieces(utterances) if len(utterances) else ([], [])
         for utterance, row in zip(utterances, rows, strict=True):
             if not 0 < len(row) <= self.settings.max_length:
                 text = utterance if isinstance(utterance, str) else " ".join(utterance)
@@ -73,9 +78,9 @@ class Encoder(nn.Module):
                     f"The utterance {text[:60]!r} has {len(row)} tokens; this encoder takes 1 to "
                     f"{self.settings.max_length} (encoder.max_length)."
                 )
-        return padded(rows)
+        return Tokens.of(utterances, rows, word_starts)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tokens) -> Tensor:
         if self.remembered is not None and (features := self.remembered.find(x)) is not None:
             return features
         with mixed_precision(x):
@@ -90,17 +95,16 @@ class Encoder(nn.Module):
         return super().train(mode and not self.frozen)
 
     @torch.no_grad()
-    def all_features(self, x: Tensor) -> Tensor:
+    def all_features(self, x: Tokens) -> Tensor:
         """Without dropout: one row an utterance or, if `per_word`, one row a token."""
         was_training = self.training
         self.eval()
         rows, owners = [], []
-        for members, batch in inference_batches(x):
-            real = batch != 0
-            rows.append(self(batch)[real] if self.per_word else self(batch))
-            owners.append(members[:, None].expand_as(real)[real] if self.per_word else members)
+        for members, batch in x.by_length():
+            rows.append(self(batch)[batch.mask] if self.per_word else self(batch))
+            owners.append(members.repeat_interleave(batch.lengths.cpu()) if self.per_word else members)
         self.train(was_training)
-        return torch.cat(rows)[torch.cat(owners).argsort(stable=True)]
+        return torch.cat(rows)[sent(torch.cat(owners).argsort(stable=True), x.device)]
 
 
 class Remembered:
@@ -109,17 +113,17 @@ class Remembered:
     # Set when nothing else will be asked for. Checking would wait for the GPU.
     is_complete = False
 
-    def __init__(self, x: Tensor, features: Tensor, per_word: bool) -> None:
+    def __init__(self, x: Tokens, features: Tensor, per_word: bool) -> None:
         self.multipliers = sent(torch.from_numpy(np.random.default_rng(0).integers(2**63, size=x.shape[1])), x.device)
         self.hashes, order = self._hashes(x).sort(stable=True)
-        self.starts = (lengths(x).cumsum(0) - lengths(x))[order] if per_word else order
+        self.starts = (x.lengths.cumsum(0) - x.lengths)[order] if per_word else order
         self.features = features
         self.per_word = per_word
 
-    def _hashes(self, x: Tensor) -> Tensor:
-        return (x * self.multipliers[: x.shape[1]]).sum(1)
+    def _hashes(self, x: Tokens) -> Tensor:
+        return ((x.ids + x.mask) * self.multipliers[: x.shape[1]]).sum(1)
 
-    def find(self, x: Tensor) -> Tensor | None:
+    def find(self, x: Tokens) -> Tensor | None:
         if x.shape[1] > len(self.multipliers):
             return None
         hashes = self._hashes(x)
@@ -128,7 +132,7 @@ class Remembered:
             return None
         rows = self.starts[places]
         if self.per_word:
-            rows = rows[:, None] + torch.arange(x.shape[1], device=x.device) * (x != 0)
+            rows = rows[:, None] + torch.arange(x.shape[1], device=x.device) * x.mask
         return self.features[rows]
 
 
@@ -138,7 +142,7 @@ def build_encoder(settings: EncoderSettings, per_word: bool) -> Encoder:
     return encoder
 
 
-def mean_over_tokens(states: Tensor, x: Tensor) -> Tensor:
+def mean_over_tokens(states: Tensor, x: Tokens) -> Tensor:
     """Pool (B, L, d) to (B, d), leaving out padding."""
-    real = (x != 0)[..., None]
+    real = x.mask[..., None]
     return (states.float() * real).sum(1) / real.sum(1)

@@ -1,26 +1,26 @@
-"""Utterances as tensors."""
+"""Labelled utterances as tensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
+
+from clnlu_bench.models.tokens import Tokens, sent, widened
+from clnlu_bench.problems.problem import Problem
 
 IGNORE = -100
-INFERENCE_BATCH = 128
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Token ids `x` (N, L), labels `y` and tasks `t` (N,).
+    """N utterances `x`, their labels `y` and their tasks `t` (N,).
 
-    In `x`, 0 is padding, a positive id starts a word and a negative id is any other piece. `y` is (N,) for
-    intents. For slots it is (N, L), with a tag where `x > 0` and `IGNORE` elsewhere.
+    `y` is (N,) for intents. For slots it is (N, L), with a tag at `x.word_starts` and `IGNORE` elsewhere. For both
+    it is (N, 1 + L), with the intent first.
     """
 
-    x: Tensor
+    x: Tokens
     y: Tensor
     t: Tensor
 
@@ -29,20 +29,19 @@ class Examples:
 
     def __getitem__(self, index: Tensor | slice) -> "Examples":
         """A copy of some examples, padded no further than the longest of them."""
-        index = sent(index, self.x.device) if isinstance(index, Tensor) else index
-        x, y = trimmed(self.x[index]), self.y[index]
-        return Examples(x.clone(), (y[:, : x.shape[1]] if y.dim() == 2 else y).clone(), self.t[index].clone())
+        rows = torch.arange(len(self))[index.cpu() if isinstance(index, Tensor) else index]
+        return self.pick(rows, int(self.x.mask[sent(rows, self.x.device)].any(0).sum()) or None)
 
-    def pick(self, index: Tensor) -> "Examples":
-        """`self[index]` for use within an epoch. On a GPU the padding stays, since measuring it means waiting."""
-        if self.x.is_cpu:
-            return self[index]
-        index = sent(index, self.x.device)
-        return Examples(self.x[index], self.y[index], self.t[index])
+    def pick(self, rows: Tensor, width: int | None = None) -> "Examples":
+        """As `Tokens.pick`."""
+        x, there = self.x.pick(rows, width), sent(rows, self.x.device)
+        return Examples(x, self._labels(x.shape[1], self.y.index_select(0, there)), self.t.index_select(0, there))
+
+    def _labels(self, width: int, y: Tensor) -> Tensor:
+        return widened(y, y.shape[1] + width - self.x.shape[1], IGNORE) if y.dim() == 2 else y
 
     def to(self, device: torch.device | str) -> "Examples":
-        device = torch.device(device)
-        return Examples(sent(self.x, device), sent(self.y, device), sent(self.t, device))
+        return Examples(self.x.to(device), sent(self.y, torch.device(device)), sent(self.t, torch.device(device)))
 
     def sample(self, count: int) -> "Examples":
         """At most `count` random examples, none twice."""
@@ -52,52 +51,20 @@ class Examples:
     def cat(parts: Sequence["Examples | None"]) -> "Examples":
         """Join examples of any widths. A None, such as a buffer that is still empty, is skipped."""
         present = [part for part in parts if part is not None]
-        width = max(part.x.shape[1] for part in present)
-        return Examples(
-            torch.cat([widened(part.x, width) for part in present]),
-            torch.cat([widened(p.y, width, IGNORE) if p.y.dim() == 2 else p.y for p in present]),
-            torch.cat([part.t for part in present]),
-        )
+        x = Tokens.cat([part.x for part in present])
+        y = torch.cat([part._labels(x.shape[1], part.y) for part in present])
+        return Examples(x, y, torch.cat([part.t for part in present]))
 
 
-def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """`tensor.to(device)`, without waiting for the work that a GPU has queued."""
-    if tensor.is_cpu and device.type == "cuda":
-        return tensor.pin_memory().to(device, non_blocking=True)
-    return tensor.to(device)
+def label_places(problem: Problem, x: Tokens) -> Tensor:
+    """True where `y` has a label."""
+    intent = x.mask[:, : int("intent" in problem.targets)]
+    return torch.cat([intent, x.word_starts], 1) if problem.per_word else intent[:, 0]
 
 
-def widened(tensor: Tensor, width: int, fill: float = 0) -> Tensor:
-    """Pad or cut the last dimension to `width`."""
-    return functional.pad(tensor, (0, width - tensor.shape[-1]), value=fill)
-
-
-def lengths(x: Tensor) -> Tensor:
-    return (x != 0).sum(1)
-
-
-def trimmed(x: Tensor) -> Tensor:
-    return x[:, : int(lengths(x).max())] if len(x) else x
-
-
-def inference_batches(x: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Batches of like length, as indices and tokens. They depend on `x` alone, so predictions repeat exactly."""
-    sizes, order = lengths(x).sort(stable=True)
-    for members, widths in zip(order.split(INFERENCE_BATCH), sizes.cpu().split(INFERENCE_BATCH), strict=True):
-        if len(members):
-            yield members, x[members, : int(widths[-1])]
-
-
-def padded(rows: Sequence[Sequence[int]]) -> Tensor:
-    x = np.zeros((len(rows), max(map(len, rows), default=1)), dtype=np.int64)
-    for target, row in zip(x, rows, strict=True):
-        target[: len(row)] = row
-    return torch.from_numpy(x)
-
-
-def row_keys(x: Tensor) -> Iterator[bytes]:
-    """For each utterance, bytes that do not depend on how far it is padded."""
-    return (row.tobytes().rstrip(b"\0") for row in x.cpu().numpy())
+def labels_by_utterance(y: Tensor, places: Tensor) -> list[list[int]]:
+    rows = (each.reshape(len(each), -1).cpu().numpy() for each in (y, places))
+    return [labels[used].tolist() for labels, used in zip(*rows, strict=True)]
 
 
 def by_position(tensor: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,20 +4,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench.models.examples import widened
+from clnlu_bench.models.decoding import Decoder
 from clnlu_bench.models.growing import RowTable, extended
 from clnlu_bench.models.numerics import mixed_precision
+from clnlu_bench.models.tokens import Tokens, widened
 
 # The logit of a label that cannot be the answer. It is finite so that differences of logits stay numbers.
 IMPOSSIBLE = -1e4
 
 
 class Head(nn.Module):
-    """From features (B, d) to logits (B, C), or from (B, L, d) to (B, C, L)."""
+    """From features (B, d) to logits (B, C), or from (B, L, d) to (B, C, L). It owns their loss and decoding."""
 
     def grow(self, y: Tensor, t: Tensor) -> None:
         """Make room for a step's labels and tasks."""
         raise NotImplementedError
+
+    def loss(self, logits: Tensor, y: Tensor, reduction: str) -> Tensor:
+        return functional.cross_entropy(logits.movedim(1, -1).flatten(0, -2), y.flatten(), reduction=reduction)
+
+    def decode(self, scores: Tensor, x: Tokens, decoder: Decoder) -> Tensor:
+        return decoder.best(scores, x)
 
 
 class LabelHead(Head):

@@ -1,17 +1,24 @@
-"""A model: an encoder and a head."""
+"""The network: an encoder and a head."""
+
+from pkgutil import resolve_name
 
 from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 
+from clnlu_bench.models.decoding import Decoder
 from clnlu_bench.models.encoder import Encoder, build_encoder
-from clnlu_bench.models.examples import Examples, sent
-from clnlu_bench.models.heads import Head, LabelHead, TaskHeads
+from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.heads import Head
+from clnlu_bench.models.tokens import Tokens, sent
+from clnlu_bench.problems.problem import problem_named
 from clnlu_bench.settings import EncoderSettings
-from clnlu_bench.streams.stream import Kind
 
 
 class Model(nn.Module):
     """Gives logits (B, C) for intents and (B, C, L) for slots, over the C labels seen so far."""
+
+    # The board's, once a step has been learned.
+    decoder = Decoder()
 
     def __init__(self, encoder: Encoder, head: Head) -> None:
         super().__init__()
@@ -30,20 +37,28 @@ class Model(nn.Module):
         both = Examples.cat([train, dev])
         self.head.grow(both.y, both.t)
 
-    def forward(self, x: Tensor, t: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tokens, t: Tensor | None = None) -> Tensor:
         # Avalanche's stock plugins leave task labels on the CPU.
         logits: Tensor = self.head(self.encoder(x), t if t is None else sent(t, x.device))
         return logits
+
+    def loss(self, logits: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
+        return self.head.loss(logits, y, reduction)
+
+    def decode(self, scores: Tensor, x: Tokens, decoder: Decoder | None = None) -> Tensor:
+        """Label ids, laid out as `y` is."""
+        return self.head.decode(scores, x, decoder or self.decoder)
 
 
 class TaskModel(Model, MultiTaskModule):  # type: ignore[misc]
     """Avalanche passes task labels only to a `MultiTaskModule`."""
 
 
-def build_head(kind: Kind, size: int) -> Head:
-    return TaskHeads(size) if kind == "tasks" else LabelHead(size)
+def build_head(problem: str, size: int) -> Head:
+    head: Head = resolve_name(problem_named(problem).head)(size)
+    return head
 
 
-def build_model(kind: Kind, settings: EncoderSettings) -> Model:
-    encoder = build_encoder(settings, per_word=kind == "slots")
-    return (TaskModel if kind == "tasks" else Model)(encoder, build_head(kind, encoder.size))
+def build_model(problem: str, settings: EncoderSettings) -> Model:
+    encoder = build_encoder(settings, problem_named(problem).per_word)
+    return (TaskModel if problem_named(problem).task_known else Model)(encoder, build_head(problem, encoder.size))

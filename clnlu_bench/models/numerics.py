@@ -1,14 +1,17 @@
-"""How the arithmetic is done: mixed precision, two kernels at once on a GPU, and a fast dropout on a CPU."""
+"""How the arithmetic is done: mixed precision, and a fast dropout on a CPU."""
 
-from collections.abc import Callable, Iterator
+import platform
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from clnlu_bench.models.tokens import Tokens
 
 _precision = ContextVar("precision", default="float32")
 
@@ -28,30 +31,22 @@ def precision(name: str) -> Iterator[None]:
         torch.backends.cudnn.allow_tf32 = usual
 
 
-def mixed_precision(like: Tensor) -> torch.autocast:
+def mixed_precision(like: Tensor | Tokens) -> torch.autocast:
     """A context in which matrix products on the device of `like` use the run's precision."""
     return torch.autocast(like.device.type, torch.bfloat16, enabled=_precision.get() == "bfloat16")
 
 
-@cache
-def _second_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
+def processor() -> tuple[str, bool]:
+    """The CPU's name, and whether it multiplies bfloat16 in hardware."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+    native = {"avx512_bf16", "amx_bf16"} & set(facts.get("flags", "").split())
+    return facts.get("model name") or platform.processor() or platform.machine(), bool(native)
 
 
-def side_by_side(device: torch.device, one: Callable[[], Tensor], other: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-    """Two independent results. A GPU works on both at once, in the backward pass too.
-
-    Each stream has its own memory, so `other` must itself make the tensors that its backward pass reads.
-    """
-    if device.type != "cuda":
-        return one(), other()
-    here, there = torch.cuda.current_stream(device), _second_stream(device)
-    there.wait_stream(here)
-    first = one()
-    with torch.cuda.stream(there):
-        second = other()
-    here.wait_stream(there)
-    return first, second
+def has_bfloat16(device: str) -> bool:
+    return processor()[1] if device == "cpu" else torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:

@@ -42,8 +42,8 @@ def fill_bins(sizes: Sequence[int], width: int) -> list[int]:
 class Packing:
     """The T tokens of a batch (B, L) in one row, rounded up by a filler that counts as one more utterance."""
 
-    def __init__(self, x: Tensor, heads: int) -> None:
-        real = (x != 0).numpy()
+    def __init__(self, mask: Tensor, heads: int) -> None:
+        real = mask.numpy()
         sizes = [*real.sum(1).tolist(), -int(real.sum()) % MULTIPLE]
         width = max(LEAST_WIDTH, max(sizes) + -max(sizes) % MULTIPLE)
         owners = np.repeat(np.arange(len(sizes)), sizes)
@@ -57,8 +57,8 @@ class Packing:
         held = np.full((bins.max() + 1, 1, width), -1)
         held[bins, 0, columns] = owners
         tensor = torch.from_numpy
-        self.shape, self.bin_shape = x.shape, (len(held), heads, width)
-        self.places, self.positions = tensor(np.flatnonzero(real)), tensor(positions * (owners < len(x)))
+        self.shape, self.bin_shape = mask.shape, (len(held), heads, width)
+        self.places, self.positions = tensor(np.flatnonzero(real)), tensor(positions * (owners < len(mask)))
         self.cells, self.sources = tensor(cells), tensor(sources)
         self.mask = torch.where(tensor(held[..., None] == held[:, :, None]), 0.0, -torch.inf)
 
@@ -93,9 +93,9 @@ class Packing:
 class Padding:
     """A batch (B, L) as it is. Unlike transformers' own masks, this reads nothing back from the device."""
 
-    def __init__(self, x: Tensor) -> None:
-        self.positions = torch.arange(x.shape[1], device=x.device)
-        self.mask = torch.where(x != 0, 0.0, -torch.inf)[:, None, None]
+    def __init__(self, mask: Tensor) -> None:
+        self.positions = torch.arange(mask.shape[1], device=mask.device)
+        self.mask = torch.where(mask, 0.0, -torch.inf)[:, None, None]
 
     def inputs(self, ids: Tensor, filler: int) -> Tensor:
         return ids
@@ -110,8 +110,8 @@ class Padding:
         return attended.transpose(1, 2)
 
 
-def lay_out(x: Tensor, heads: int) -> Packing | Padding:
-    return Packing(x, heads) if x.is_cpu else Padding(x)
+def lay_out(mask: Tensor, heads: int) -> Packing | Padding:
+    return Packing(mask, heads) if mask.is_cpu else Padding(mask)
 
 
 class _Rearrange(torch.autograd.Function):

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from clnlu_bench.models.encoder import Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.models.numerics import Dropout
 from clnlu_bench.models.packing import PACKED_ATTENTION, lay_out
+from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.settings import EncoderSettings
 
 # Whether packing leaves the output as it is, by name, layers and longest utterance.
@@ -67,23 +69,23 @@ class Transformer(Encoder):
     @torch.no_grad()
     def _packs_alike(self) -> bool:
         """One of the probes is as long as an utterance may be, since a sliding window shows only beyond its width."""
-        ids = torch.arange(self.settings.max_length + 7) % (self.network.get_input_embeddings().num_embeddings - 7) + 7
-        probes = ids.split([3, self.settings.max_length, 4])
-        usual = self.network.config._attn_implementation
-        expected = torch.cat([self.padded_states(probe[None])[0] for probe in probes])
+        ids = torch.arange(self.settings.max_length + 7) % (self.network.get_input_embeddings().num_embeddings - 7) + 6
+        probes = [each.tolist() for each in ids.split([3, self.settings.max_length, 4])]
+        x, usual = Tokens.of([""] * len(probes), probes, probes), self.network.config._attn_implementation
+        expected = torch.cat([self.padded_states(x.pick(torch.tensor([n]), len(p)))[0] for n, p in enumerate(probes)])
         try:
             self.network.set_attn_implementation(PACKED_ATTENTION)
-            together = nn.utils.rnn.pad_sequence(list(probes), batch_first=True)
-            return torch.allclose(self.packed_states(together)[together != 0], expected, atol=1e-4)
+            return torch.allclose(self.packed_states(x)[x.mask], expected, atol=1e-4)
         except Exception:  # each family that cannot be packed fails in a way of its own
             return False
         finally:
             self.network.set_attn_implementation(usual)
 
-    def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
+    def pieces(self, utterances: Sequence[Text]) -> tuple[list[list[int]], list[list[bool]]]:
         tokenizer = load_tokenizer(self.settings.name)
         if not self.per_word:
-            return [[piece + 1 for piece in row] for row in tokenizer(list(utterances))["input_ids"]]
+            rows = tokenizer(list(utterances))["input_ids"]
+            return rows, [[False] * len(row) for row in rows]
         # A word that the tokenizer would drop, such as a zero-width space, still needs a tag.
         words = sorted({word for utterance in utterances for word in utterance})
         pieces = tokenizer(words, add_special_tokens=False)["input_ids"]
@@ -91,15 +93,8 @@ class Transformer(Encoder):
         kept = [[tokenizer.unk_token if w in dropped else w for w in utterance] for utterance in utterances]
         spaced = [[*words[:1], *(self.word_prefix + word for word in words[1:])] for words in kept]
         batch = tokenizer(spaced, is_split_into_words=True)
-        rows = []
-        for index, ids in enumerate(batch["input_ids"]):
-            owners = batch.word_ids(index)
-            starts = (now is not None and now != last for now, last in zip(owners, [None, *owners], strict=False))
-            rows.append([piece + 1 if start else -piece - 1 for piece, start in zip(ids, starts, strict=True)])
-        return rows
-
-    def _pieces(self, x: Tensor) -> Tensor:
-        return torch.where(x == 0, self.pad_id, x.abs() - 1)
+        owners = map(batch.word_ids, range(len(spaced)))
+        return batch["input_ids"], [[now not in (None, last) for last, now in pairwise([None, *row])] for row in owners]
 
     def _layers(self) -> list[nn.Module]:
         """Empty for a family, such as ALBERT, that has no plain stack of layers."""
@@ -125,15 +120,15 @@ class Transformer(Encoder):
             last: Tensor = self.network(**inputs)[0]
         return torch.cat([*inner, last], -1) if inner else last
 
-    def padded_states(self, x: Tensor) -> Tensor:
-        return self._states(input_ids=self._pieces(x), attention_mask=(x != 0).long())
+    def padded_states(self, x: Tokens) -> Tensor:
+        return self._states(input_ids=torch.where(x.mask, x.ids, self.pad_id), attention_mask=x.mask.long())
 
-    def packed_states(self, x: Tensor) -> Tensor:
-        layout = lay_out(x, self.network.config.num_attention_heads)
-        pieces, positions = layout.inputs(self._pieces(x), self.pad_id), layout.positions + self.first_position
+    def packed_states(self, x: Tokens) -> Tensor:
+        layout = lay_out(x.mask, self.network.config.num_attention_heads)
+        pieces, positions = layout.inputs(x.ids, self.pad_id), layout.positions + self.first_position
         return layout.outputs(self._states(input_ids=pieces, position_ids=positions[None], layout=layout))
 
-    def encode(self, x: Tensor) -> Tensor:
+    def encode(self, x: Tokens) -> Tensor:
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
         if self.per_word:
             return states

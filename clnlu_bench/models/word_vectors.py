@@ -55,14 +55,14 @@ class WordVectors(Fixed):
                 self._tables.clear()
         return ids
 
-    def __call__(self, x: Tensor) -> Tensor:
+    def __call__(self, ids: Tensor) -> Tensor:
         """The vectors (..., size) of words that have been through `ids`."""
-        if x.device not in self._tables:
+        if ids.device not in self._tables:
             keys = sorted(self._known)
             table = torch.from_numpy(np.stack([self._known[key] for key in keys]))
-            self._tables[x.device] = torch.tensor(keys, device=x.device), table.to(x.device)
-        sorted_ids, table = self._tables[x.device]
-        return torch.nn.functional.embedding(torch.searchsorted(sorted_ids, x.contiguous()), table)
+            self._tables[ids.device] = torch.tensor(keys, device=ids.device), table.to(ids.device)
+        sorted_ids, table = self._tables[ids.device]
+        return torch.nn.functional.embedding(torch.searchsorted(sorted_ids, ids.contiguous()), table)
 
 
 @cache

@@ -10,6 +10,7 @@ from clnlu_bench.data.tokens import tokenize
 from clnlu_bench.models.encoder import Encoder
 from clnlu_bench.models.growing import extended
 from clnlu_bench.models.numerics import Dropout
+from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.models.word_vectors import word_vectors
 from clnlu_bench.settings import EncoderSettings
 
@@ -22,9 +23,9 @@ class Vocabulary(nn.Module):
         self.sorted_ids: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.long))
         self.numbers: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.int32))
 
-    def add(self, x: Tensor) -> Tensor:
-        """Add the words of `x`, and return those that were new."""
-        words: Tensor = x[x > 0].unique()
+    def add(self, ids: Tensor) -> Tensor:
+        """Add the words with these ids, and return those that were new."""
+        words: Tensor = ids.unique()
         new = words[~torch.isin(words, self.sorted_ids)]
         count = len(self.numbers)
         numbers = torch.cat([self.numbers, torch.arange(count, count + len(new)).to(self.numbers)])
@@ -32,10 +33,10 @@ class Vocabulary(nn.Module):
         self.numbers = numbers[order]
         return new
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """Whether each word is known, and its number if it is."""
-        places = torch.searchsorted(self.sorted_ids, x.contiguous()).clamp_(max=len(self.numbers) - 1)
-        return self.sorted_ids[places] == x, self.numbers[places]
+        places = torch.searchsorted(self.sorted_ids, ids.contiguous()).clamp_(max=len(self.numbers) - 1)
+        return self.sorted_ids[places] == ids, self.numbers[places]
 
 
 class WordEmbedding(nn.Module):
@@ -50,10 +51,10 @@ class WordEmbedding(nn.Module):
         """Give the distinct, sorted `words` that are new their rows of `start`."""
         self.weight = extended(self.weight, start[torch.isin(words, self.vocabulary.add(words))])
 
-    def forward(self, x: Tensor, given: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, given: Tensor) -> Tensor:
         if not len(self.weight):
             return given
-        known, numbers = self.vocabulary(x)
+        known, numbers = self.vocabulary(ids)
         return torch.where(known[..., None], functional.embedding(numbers, self.weight), given)
 
 
@@ -66,13 +67,13 @@ class WordEncoder(Encoder):
         self.embedding = WordEmbedding(self.vectors.size)
         self.dropout = Dropout(settings.dropout)
 
-    def token_ids(self, utterances: Sequence[str] | Sequence[Sequence[str]]) -> list[list[int]]:
+    def token_ids(self, utterances: Sequence[Text]) -> list[list[int]]:
         return [self.vectors.ids(tokenize(each) if isinstance(each, str) else each) for each in utterances]
 
-    def grow(self, x: Tensor) -> None:
-        words = x[x > 0].unique()
+    def grow(self, x: Tokens) -> None:
+        words = x.ids[x.mask].unique()
         self.embedding.add(words, self.vectors(words))
 
-    def embed(self, x: Tensor) -> Tensor:
-        embedded: Tensor = self.embedding(x, self.vectors(x))
+    def embed(self, ids: Tensor) -> Tensor:
+        embedded: Tensor = self.embedding(ids, self.vectors(ids))
         return embedded

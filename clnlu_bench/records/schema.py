@@ -1,29 +1,51 @@
-"""The record of a cell. It is plain JSON, and holds no utterance and no local path."""
+"""The record of a cell: a summary in plain JSON, and its slices compressed. It holds no utterance and no local path."""
 
+import gzip
+import io
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from hashlib import sha256
 from itertools import chain, pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic.json_schema import SkipJsonSchema
 
-from clnlu_bench.scoring.tally import Counts
-from clnlu_bench.streams.stream import Kind, Split
+from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.problems import matrix
+from clnlu_bench.problems.metrics import RETENTION, STEP_COSTS
+from clnlu_bench.problems.problem import Problem, metrics, problem_named
+from clnlu_bench.problems.tally import Counts
+from clnlu_bench.streams.stream import Split
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Raised whenever a change to the harness moves scores.
 PROTOCOL_VERSION = 2
 # Ends the revision of an encoder whose weights were rounded to half precision.
 HALVED = "-float16"
-STRATEGY_CODE = "strategy code"
+MOST_SLICE_BYTES = 500_000_000
 
 Category = Literal["rehearsal-free", "rehearsal", "bound"]
-SCORES = ("slot_f1", "accuracy", "macro_f1", "accuracy_new", "macro_f1_new")
-COSTS = ("train_seconds", "epochs", "parameters", "model_mb", "stored_examples")
 
 # Bounded, so that no sum or square of a stranger's numbers overflows.
 LARGEST = 10**15
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
 Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 Score = Annotated[float, Field(ge=0, le=100)]
+NamedProblem = Annotated[
+    Problem, PlainValidator(lambda name: problem_named(str(name)), str), PlainSerializer(lambda each: each.name, str)
+]
 
 
 def _require(condition: object, problem: str) -> None:
@@ -62,8 +84,15 @@ class EncoderInfo(Part):
         return self.revision.endswith(HALVED)
 
 
+class Code(Part):
+    """Digests of the source that made a record. Empty where it is not known."""
+
+    engine: str = ""
+    strategy: str = ""
+
+
 class Step(Part):
-    """One step. `scores` is the headline, empty where only the new slice was scored."""
+    """`scores` is the headline, empty where only the new slice was scored."""
 
     step: Count
     train_seconds: Amount
@@ -72,28 +101,35 @@ class Step(Part):
     model_mb: Amount
     stored_examples: Count
     scores: dict[str, Score]
-    slices: dict[str, dict[str, Score]]
+    retention: dict[Literal["forgetting", "bwt"], Annotated[float, Field(ge=-100, le=100)]] = {}
     extras: dict[str, Annotated[float, Field(ge=-LARGEST, le=LARGEST)]] = {}
+
+    @property
+    def figures(self) -> dict[str, float]:
+        costs = {each.name: getattr(self, each.name) for each in STEP_COSTS}
+        return self.scores | {str(name): value for name, value in self.retention.items()} | costs | self.extras
 
     @model_validator(mode="after")
     def _keeps_metrics_apart(self) -> Self:
         """All figures end up in one table, where one must not be able to pose as another."""
-        odd = {*self.scores, *chain.from_iterable(self.slices.values())} - {*SCORES}
-        _require(not odd, f"unknown scores {sorted(odd)}")
-        taken = self.extras.keys() & {*SCORES, *COSTS, "forgetting", "bwt"}
+        declared = {name: bool(metrics()[name].compute) for name in metrics().keys() & {*self.scores, *self.extras}}
+        odd = {name for name in self.scores if not declared.get(name, True)}
+        _require(not odd, f"{sorted(odd)} are no scores")
+        reserved = {*self.scores, *(each.name for each in (*RETENTION, *STEP_COSTS))}
+        taken = {name for name in self.extras if name in reserved or declared.get(name)}
         _require(not taken, f"extras may not be named {sorted(taken)}")
         return self
 
 
 class SliceResult(Part):
-    """A slice's counts by label, just after it was learned and at the end, and its final predictions.
+    """A slice's `scores` by step, its counts by label when it was learned and at the end, and its final predictions.
 
-    For each utterance, `predictions` has indices into the record's `labels` (one for each word, or one
-    intent) and `utterances` has the counts that they gave.
+    For each utterance, `predictions` has indices into the record's `labels` and `utterances` has their counts.
     """
 
     name: str
     learned_at: Count | None
+    scores: dict[Count, dict[str, Score]]
     labels_when_learned: dict[str, Counts]
     labels_at_end: dict[str, Counts]
     predictions: list[list[Count]]
@@ -108,8 +144,18 @@ class SliceResult(Part):
         return self
 
 
+SLICES = TypeAdapter(list[SliceResult])
+
+
+def retention(problem: Problem, slices: Sequence[SliceResult], steps: Sequence[Step]) -> list[dict[str, float]]:
+    """For each of the steps. Only one that has a headline has scored all the earlier slices."""
+    main = problem.main.name
+    columns = [(p.learned_at, {at: each[main] for at, each in p.scores.items() if main in each}) for p in slices]
+    return [matrix.retention(columns, step.step) if step.scores else {} for step in steps]
+
+
 class CellId(Part):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     board: str
     scenario: str
     row: str
@@ -129,6 +175,7 @@ class Record(CellId):
 
     `settings` has every setting under the key that `--set` takes, with `train.*` as the row used them;
     `base_settings` has the `train.*` of the base stage. `overrides` is what `--set` changed for this row.
+    `packed` is the file of slices beside the summary, and is unpacked only when `slices` are asked for.
     """
 
     protocol: Count
@@ -136,7 +183,7 @@ class Record(CellId):
     strategy: str
     category: Category
     citation: str
-    kind: Kind
+    problem: NamedProblem
     fingerprint: str
     order: list[str]
     base: int
@@ -146,14 +193,22 @@ class Record(CellId):
     encoder: EncoderInfo
     hardware: Hardware
     versions: dict[str, str]
+    code: Code
     labels: list[str]
     steps: list[Step]
-    slices: list[SliceResult]
+    slices_sha256: str
+    packed: SkipJsonSchema[bytes] = Field(b"", exclude=True, repr=False)
 
-    @property
-    def strategy_code(self) -> str:
-        """A digest of the strategy's source, or nothing if the record does not state one."""
-        return self.versions.get(STRATEGY_CODE, "")
+    @classmethod
+    def of(cls, *, problem: str, steps: Sequence[Step], slices: Sequence[SliceResult], **summary: Any) -> Self:
+        """Pack the slices, and work out each step's retention from them."""
+        packed, kept = (
+            gzip.compress(SLICES.dump_json([*slices]), mtime=0),
+            retention(problem_named(problem), slices, steps),
+        )
+        steps = [step.model_copy(update={"retention": each}) for step, each in zip(steps, kept, strict=True)]
+        made = {"problem": problem, "steps": steps, "slices_sha256": sha256(packed).hexdigest(), "packed": packed}
+        return cls.model_validate(summary | made)
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -162,15 +217,25 @@ class Record(CellId):
         _require(steps and steps[-1] == last, "steps must end with the last experience")
         _require(steps[0] >= self.base - 1, "steps must not start before the base is learned")
         _require(all(a < b for a, b in pairwise(steps)), "steps must rise")
-        names = {piece.name for piece in self.slices}
-        _require(0 < len(names) == len(self.slices), "slices must be there, and have different names")
-        _require(all(step.slices.keys() <= names for step in self.steps), "a step scores an unknown slice")
-        _require(all((p.learned_at or 0) <= last for p in self.slices), "a slice is learned after the end")
-        predictions = [ids for piece in self.slices for ids in piece.predictions]
-        highest = max(chain.from_iterable(predictions), default=-1)
-        _require(highest < len(self.labels), "a prediction names no label")
-        if self.kind == "slots":
-            _require(all(self.labels), "a tag is empty")
-        else:
-            _require({*map(len, predictions)} <= {1}, "an utterance needs exactly one predicted intent")
+        _require(all(self.labels) or not self.problem.per_word, "a tag is empty")
+        is_own = sha256(self.packed).hexdigest() == self.slices_sha256
+        _require(is_own, "the file of slices beside it is missing, damaged or another record's")
         return self
+
+    @cached_property
+    def slices(self) -> list[SliceResult]:
+        try:
+            slices = SLICES.validate_json(gzip.GzipFile(fileobj=io.BytesIO(self.packed)).read(MOST_SLICE_BYTES))
+            _require(0 < len({piece.name for piece in slices}) == len(slices), "slices need different names")
+            _require(all((p.learned_at or 0) < len(self.order) for p in slices), "a slice is learned after the end")
+            steps, predictions = {each.step for each in self.steps}, [ids for p in slices for ids in p.predictions]
+            _require(all(p.scores.keys() <= steps for p in slices), "a slice is scored at an unknown step")
+            _require(
+                max(chain.from_iterable(predictions), default=-1) < len(self.labels), "a prediction names no label"
+            )
+            _require(self.problem.per_word or {*map(len, predictions)} <= {1}, "an utterance needs exactly one intent")
+        except (ValueError, OSError, EOFError, zlib.error) as error:
+            cause = first_problem(error) if isinstance(error, ValidationError) else error
+            cell = f"{self.board} / {self.scenario} / {self.row} / seed {self.seed}"
+            raise ClnluError(f"The slices of the record {cell} are damaged ({cause}).") from error
+        return slices

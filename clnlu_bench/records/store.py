@@ -1,16 +1,17 @@
 """Records on disk. A run's folder and a published board have the same layout."""
 
-import json
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, first_problem
-from clnlu_bench.files import file_name, write_text
+from clnlu_bench.files import atomic_file, file_name, write_text
+from clnlu_bench.records.migration import migrated
 from clnlu_bench.records.schema import FORMAT_VERSION, CellId, Failure, Record
 
 Stored = TypeVar("Stored", Record, Failure)
@@ -22,20 +23,33 @@ def cell_path(cell: CellId, device: str) -> Path:
     return Path(file_name(cell.board), file_name(cell.scenario), file_name(cell.row), name)
 
 
+def slices_path(summary: Path) -> Path:
+    return summary.with_suffix(".slices.gz")
+
+
 def read(path: Path, model: type[Stored]) -> Stored:
     try:
-        content = path.read_bytes()
-        return model.model_validate_json(content)
+        fields = from_json(path.read_bytes())
+        if (version := fields["format_version"]) == 1:
+            return model.model_validate(migrated(fields))
+        if version != FORMAT_VERSION:
+            raise ClnluError(f"Its format is {version!r}, and this release reads 1 and 2. Upgrade clnlu-bench.")
+        packed = {"packed": slices_path(path).read_bytes()} if slices_path(path).exists() else {}
+        return model.model_validate(fields | packed)
     except OSError as error:
         raise ClnluError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValidationError as error:
-        if any(problem["loc"] == ("format_version",) for problem in error.errors()):
-            version = json.loads(content)["format_version"]
-            raise ClnluError(
-                f"{path} has record format {version!r}, and this release reads format {FORMAT_VERSION}. "
-                "Upgrade clnlu-bench."
-            ) from error
-        raise ClnluError(f"{path} is damaged or is not a record ({first_problem(error)}).") from error
+    except ClnluError as error:
+        raise ClnluError(f"Cannot read {path}. {error}") from error
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        cause = first_problem(error) if isinstance(error, ValidationError) else repr(error)
+        raise ClnluError(f"{path} is damaged or is not a record ({cause}).") from error
+
+
+def write(path: Path, record: Record) -> None:
+    """The summary comes last, so a record exists only once it is whole."""
+    with atomic_file(slices_path(path)) as file:
+        file.write(record.packed)
+    write_text(path, record.model_dump_json() + "\n")
 
 
 @dataclass(frozen=True)
@@ -66,11 +80,11 @@ class RecordFolder:
         """Store a record. One that it replaces moves to `superseded/`, where `find` still sees it."""
         path = self.path("records", record, record.hardware.device)
         if (earlier := _readable(path)) and earlier.key != record.key:
-            write_text(self._superseded(earlier.key), earlier.model_dump_json())
-        write_text(path, record.model_dump_json() + "\n")
-        self._superseded(record.key).unlink(missing_ok=True)
-        device = "cpu" if record.hardware.device == "cpu" else "cuda"  # all that a failure knows
-        self.path("failures", record, device).unlink(missing_ok=True)
+            write(self._superseded(earlier.key), earlier)
+        write(path, record)
+        restored = self._superseded(record.key)
+        for outdated in (restored, slices_path(restored), self.path("failures", record, record.hardware.kind)):
+            outdated.unlink(missing_ok=True)
 
     def save_failure(self, failure: Failure) -> None:
         write_text(self.path("failures", failure, failure.device), failure.model_dump_json() + "\n")

@@ -5,24 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.records.schema import COSTS, Record
+from clnlu_bench.records.schema import Record
 from clnlu_bench.records.sources import folders_of
-from clnlu_bench.scoring.matrix import retention
-from clnlu_bench.scoring.tally import main_metric
-
-
-def figures(record: Record) -> dict[int, dict[str, float]]:
-    """The headline figures of each step, by metric. An undefined figure is left out."""
-    metric = main_metric(record.kind)
-    matrix = {
-        step.step: {name: scores[metric] for name, scores in step.slices.items() if metric in scores}
-        for step in record.steps
-    }
-    kept = dict(retention(matrix, {piece.name: piece.learned_at for piece in record.slices}))
-    return {
-        step.step: step.scores | kept.get(step.step, {}) | {cost: getattr(step, cost) for cost in COSTS} | step.extras
-        for step in record.steps
-    }
 
 
 def tidy(record: Record, *, slices: bool = False) -> Iterator[dict[str, Any]]:
@@ -34,10 +18,9 @@ def tidy(record: Record, *, slices: bool = False) -> Iterator[dict[str, Any]]:
         "device": record.hardware.device,
         "split": record.split,
     }
-    headline = figures(record)
     for step in record.steps:
-        groups: list[tuple[str | None, dict[str, float]]] = [(None, headline[step.step])]
-        for name, values in groups + (list(step.slices.items()) if slices else []):
+        matrix = [(p.name, p.scores[step.step]) for p in record.slices if step.step in p.scores] if slices else []
+        for name, values in [(None, step.figures), *matrix]:
             place = cell | {"step": step.step} | ({"slice": name} if slices else {})
             for metric, value in values.items():
                 yield place | {"metric": metric, "value": value}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from clnlu_bench.reporting.comparison import CATEGORIES, Comparison
 from clnlu_bench.reporting.entry import Entry
-from clnlu_bench.reporting.table import Cell, Table
+from clnlu_bench.reporting.table import Table, Value
 from clnlu_bench.reporting.tables import comparable_time, metric_column
 
 NEAR = 1.0  # points
@@ -14,9 +14,9 @@ NEAR = 1.0  # points
 class Pick(NamedTuple):
     reason: str
     entry: Entry
-    score: Cell
-    time: Cell
-    size: Cell
+    score: Value
+    time: Value
+    size: Value
 
 
 def picks(comparison: Comparison) -> list[Pick]:
@@ -47,7 +47,7 @@ def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
 
 def overview(comparisons: Sequence[Comparison]) -> Table:
     rows = [
-        [Cell(comparison.title), Cell(pick.entry.label), Cell(pick.reason), pick.score, pick.time, pick.size]
+        [Value(comparison.title), Value(pick.entry.label), Value(pick.reason), pick.score, pick.time, pick.size]
         for comparison in comparisons
         for pick in picks(comparison)
     ]

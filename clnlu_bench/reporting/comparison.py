@@ -6,17 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from clnlu_bench import registry
+from clnlu_bench.problems.statistics import Difference, holm, shared_ranks
 from clnlu_bench.records.schema import Failure, Hardware, Record
 from clnlu_bench.reporting.entry import Entry, Outcome
-from clnlu_bench.scoring.statistics import Difference, holm, shared_ranks
-from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.splits import grouped
 
-EARLIER_PROTOCOLS = {
-    1: "These figures follow protocol 1, which favours our own method, accrue. It alone decoded tags under IOB "
-    "constraints, it was tuned more than its rivals, and the base stage of a pretrained encoder spoilt the features "
-    "that they rely on. Do not pick a strategy by them."
-}
 CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
 Trait = TypeVar("Trait")
 
@@ -49,11 +44,11 @@ class Comparison:
     @property
     def caveat(self) -> str:
         """Why these figures, if they follow an earlier protocol, are no ground for picking a strategy."""
-        return EARLIER_PROTOCOLS.get(self.record.protocol, "")
+        return str(registry.about()["earlier_protocols"].get(str(self.record.protocol), ""))
 
     @property
     def metric(self) -> str:
-        return main_metric(self.record.kind)
+        return self.record.problem.main.name
 
     @cached_property
     def parts(self) -> list["Comparison"]:

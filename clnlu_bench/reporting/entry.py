@@ -9,14 +9,9 @@ from statistics import fmean
 
 import numpy as np
 
+from clnlu_bench.problems.statistics import Array, Difference, Estimate, estimate, influence, paired_test
 from clnlu_bench.records.schema import HALVED, Hardware, Record
-from clnlu_bench.records.tidy import figures
-from clnlu_bench.scoring.statistics import Array, Difference, Estimate, estimate, influence, paired_test
-from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.streams.stream import UNSLICED
-
-# The method of the benchmark's own authors, which says so wherever it is ranked.
-OURS = "accrue"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +23,7 @@ class Outcome:
 
     @cached_property
     def by_step(self) -> dict[int, dict[str, float]]:
-        return figures(self.record)
+        return {step.step: step.figures for step in self.record.steps}
 
     @cached_property
     def final(self) -> dict[str, float]:
@@ -54,7 +49,7 @@ class Outcome:
     def influence(self) -> Array:
         """Slices go by name, since seeds meet them in different orders."""
         pools = [piece.utterances for piece in sorted(self.record.slices, key=lambda piece: piece.name)]
-        if self.record.kind != "tasks" or not pools:
+        if not self.record.problem.task_known:
             pools = [[counts for pool in pools for counts in pool]]
         return influence(pools)
 
@@ -113,17 +108,17 @@ class Entry:
 
     @cached_property
     def score(self) -> Estimate | None:
-        return self.estimate(main_metric(self.record.kind))
+        return self.estimate(self.record.problem.main.name)
 
     def gap_to(self, other: "Entry") -> Estimate | None:
         """The other's main score minus this one's, on the seeds that both have."""
-        ours, theirs = (each.values(main_metric(self.record.kind)) for each in (self, other))
+        ours, theirs = (each.values(self.record.problem.main.name) for each in (self, other))
         gaps = [theirs[seed] - score for seed, score in ours.items() if seed in theirs]
         return estimate(gaps) if gaps else None
 
     def minus(self, other: "Entry", metric: str | None = None) -> Difference:
         """The paired test on the seeds that both have. For the main score it covers the utterances too."""
-        main = main_metric(self.record.kind)
+        main = self.record.problem.main.name
         ours, theirs = self.values(metric or main), other.values(metric or main)
         seeds = sorted(ours.keys() & theirs.keys())
         if not seeds:

@@ -14,13 +14,13 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullLocator
 
+from clnlu_bench.boards.board import unswept
 from clnlu_bench.files import file_name
+from clnlu_bench.problems.problem import metrics
+from clnlu_bench.problems.statistics import Estimate, pareto_front
 from clnlu_bench.reporting.canvas import MARKERS, WIDTH, Plot, frame, short, styles
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry, describe
-from clnlu_bench.reporting.metrics import METRICS
-from clnlu_bench.running.board import unswept
-from clnlu_bench.scoring.statistics import Estimate, pareto_front
 from clnlu_bench.streams.splits import grouped
 
 BANDS = "Bands are 95% intervals over seeds, drawn from three seeds up."
@@ -28,7 +28,7 @@ BANDS = "Bands are 95% intervals over seeds, drawn from three seeds up."
 
 def curves(comparison: Comparison) -> Iterator[Plot]:
     if len(comparison.steps) > 1:
-        title = f"{METRICS[comparison.metric].title} over the stream"
+        title = f"{metrics()[comparison.metric].title} over the stream"
         yield Plot("curves", title, BANDS, partial(_over_stream, comparison, comparison.metric))
 
 
@@ -45,9 +45,9 @@ def growth(comparison: Comparison) -> Iterator[Plot]:
 
 def _over_stream(comparison: Comparison, metric: str) -> Figure:
     style = styles([entry for entry in comparison.ordered if entry.score])
-    tasks = comparison.record.kind == "tasks"
+    tasks = comparison.record.problem.task_known
     legend = {entry.label: each for entry, each in style.items()}
-    figure, axes = frame("Tasks learned" if tasks else "Step", METRICS[metric].title, legend)
+    figure, axes = frame("Tasks learned" if tasks else "Step", metrics()[metric].title, legend)
     for entry in reversed(style):  # the best lie on top
         points = {step + tasks: found for step in comparison.steps if (found := entry.estimate(metric, step))}
         _line(axes, points, style[entry])
@@ -98,7 +98,7 @@ def trade_offs(comparison: Comparison) -> Iterator[Plot]:
         ("size", "model_mb", scored, front),
     ):
         if costs := {entry: found.mean for entry in entries if (found := entry.estimate(cost))}:
-            title = f"{METRICS[comparison.metric].title} against {name}"
+            title = f"{metrics()[comparison.metric].title} against {name}"
             yield Plot(f"score-against-{name}", title, caption, partial(_scatter, comparison, cost, costs))
 
 
@@ -107,7 +107,7 @@ def _scatter(comparison: Comparison, cost: str, costs: dict[Entry, float]) -> Fi
         entry: each | {"ls": "", "ms": each["ms"] * 1.3} for entry, each in styles(comparison.ordered).items()
     }
     legend = {entry.label: style[entry] for entry in costs}
-    figure, axes = frame(METRICS[cost].title, METRICS[comparison.metric].title, legend)
+    figure, axes = frame(metrics()[cost].title, metrics()[comparison.metric].title, legend)
     points = {entry: (x, entry.score) for entry, x in costs.items() if entry.score}
     front = pareto_front((x, y.mean) for entry, (x, y) in points.items() if entry.record.category != "bound")
     if front:
@@ -137,12 +137,11 @@ def _changes(entry: Entry, comparison: Comparison) -> pd.DataFrame:
     """R[i, j] − R[j, j]. Seeds differ in their order, so j is a slice's place in it."""
     cells = []
     for record in (each.record for outcomes in entry.by_seed.values() for each in outcomes):
-        steps, metric = {step.step: step.slices for step in record.steps}, comparison.metric
-        learned = [(p.learned_at, p.name) for p in record.slices if p.learned_at is not None]
-        for place, (start, name) in enumerate(learned):
-            if (first := steps.get(start, {}).get(name, {}).get(metric)) is not None:
-                later = ((step, steps.get(step, {}).get(name, {})) for step in comparison.steps if step >= start)
-                cells += [(step, place, now[metric] - first) for step, now in later if metric in now]
+        for place, piece in enumerate(each for each in record.slices if each.learned_at is not None):
+            column = {step: each[comparison.metric] for step, each in piece.scores.items() if comparison.metric in each}
+            if (start := piece.learned_at or 0) in column:
+                later = (step for step in comparison.steps if step >= start and step in column)
+                cells += [(step, place, column[step] - column[start]) for step in later]
     long = pd.DataFrame(cells, columns=["step", "place", "change"])
     return long.groupby(["step", "place"])["change"].mean().unstack()
 
@@ -199,7 +198,7 @@ def _sweep(comparison: Comparison, key: str, entries: list[Entry]) -> Figure:
         label: {"color": colour, "marker": MARKERS[index % len(MARKERS)], "ls": dashes[index % len(dashes)]}
         for index, label in enumerate(lines)
     }
-    figure, axes = frame(key, METRICS[comparison.metric].title, legend)
+    figure, axes = frame(key, metrics()[comparison.metric].title, legend)
     for label, members in lines.items():
         points = {values.index(_swept(entry)[key]): entry.score for entry in members if entry.score}
         _line(axes, dict(sorted(points.items())), legend[label])

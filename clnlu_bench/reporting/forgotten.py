@@ -2,20 +2,20 @@
 
 import pandas as pd
 
+from clnlu_bench.problems.statistics import estimate
+from clnlu_bench.problems.tally import Counts
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
-from clnlu_bench.reporting.table import Cell, Table
-from clnlu_bench.scoring.statistics import estimate
-from clnlu_bench.scoring.tally import Counts
+from clnlu_bench.reporting.table import Table, Value
 
 SHOWN, FEWEST_EXAMPLES = 3, 5
 NOTHING = Counts(0, 0, 0)
 
 
 def most_forgotten(comparison: Comparison) -> Table:
-    noun = "slot" if comparison.record.kind == "slots" else "intent"
+    noun = " or ".join(comparison.record.problem.targets)
     rows = [
-        [Cell(entry.label), Cell(label), *(Cell.of(estimate(list(seeds[name])), 1) for name in seeds)]
+        [Value(entry.label), Value(label), *(Value.of(estimate(list(seeds[name])), 1) for name in seeds)]
         for entry in comparison.ordered
         for label, seeds in _losses(entry).items()
     ]

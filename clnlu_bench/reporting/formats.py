@@ -5,13 +5,13 @@ import io
 from collections.abc import Iterable, Sequence
 
 from clnlu_bench.reporting.escaping import latex_text, markdown_text, spreadsheet_value
-from clnlu_bench.reporting.table import MISSING, Cell, Table
+from clnlu_bench.reporting.table import MISSING, Table, Value
 
 
 def markdown(table: Table, *, bold: bool = True) -> str:
     """The columns line up, so the text reads as well as the rendered table."""
 
-    def shown(cell: Cell) -> str:
+    def shown(cell: Value) -> str:
         text = markdown_text(cell.text)
         return (f"**{text}**" if bold and cell.best else text) + cell.detail
 
@@ -36,7 +36,7 @@ def markdown(table: Table, *, bold: bool = True) -> str:
 def latex(table: Table, subject: str, legend: str) -> str:
     """A float that needs booktabs and graphicx. It shrinks only if it is wider than the text."""
 
-    def shown(cell: Cell) -> str:
+    def shown(cell: Value) -> str:
         text = latex_text(cell.text)
         detail = rf"{{\scriptsize{latex_text(cell.detail).replace(' ', '~')}}}" if cell.detail else ""
         return (rf"\textbf{{{text}}}" if cell.best else text) + detail
@@ -65,7 +65,7 @@ def comma_separated(table: Table) -> str:
     """A column of estimates becomes three: the mean, half its 95% interval, and the number of seeds."""
     estimated = [any(cell.estimate for cell in column) for column in zip(*table.rows, strict=True)]
 
-    def fields(cell: Cell, wide: bool) -> Sequence[object]:
+    def fields(cell: Value, wide: bool) -> Sequence[object]:
         if cell.estimate:
             return [None if number is None else round(number, 4) + 0 for number in cell.estimate]
         plain = "" if cell.text == MISSING else cell.text

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from clnlu_bench import registry
 from clnlu_bench.records.schema import PROTOCOL_VERSION, Failure, Record
 from clnlu_bench.reporting.comparison import Comparison, numbered
-from clnlu_bench.reporting.entry import OURS, Entry, Outcome
+from clnlu_bench.reporting.entry import Entry, Outcome
 from clnlu_bench.streams.splits import grouped
 
 # What a label says of an entry, where its row has others that differ in it.
@@ -25,11 +26,11 @@ def comparisons(
     outcomes = _distinct([*(Outcome(each, published=True) for each in published), *map(Outcome, records)])
     found: dict[tuple[str, bool, int, int, str], list[Outcome]] = defaultdict(list)
     for group in grouped(outcomes, lambda each: _place(each.record)).values():
-        streams = grouped(group, lambda each: (each.record.fingerprint, each.record.kind)).values()
+        streams = grouped(group, lambda each: (each.record.fingerprint, each.record.problem.name)).values()
         ranked = sorted(streams, key=lambda same: (-sum(each.published for each in same), -len(same)))
         for variant, same in enumerate(ranked):
             first = same[0].record
-            found[first.board, first.split == "dev", -first.protocol, variant, first.kind] += same
+            found[first.board, first.split == "dev", -first.protocol, variant, first.problem.name] += same
     made = [
         _comparison(part, failures, device, variant=key[3] > 0)
         for key, group in sorted(found.items())
@@ -96,11 +97,15 @@ def _entries(outcomes: list[Outcome], scenarios: list[str], origin: str) -> list
         group.append(new)
     firsts = [group[0].record for group in groups]
     telling = [trait for trait in TRAITS if len(set(map(trait, firsts))) > 1]
-    has_versions = len({record.strategy_code for record in firsts}) > 1
+    has_versions = len({record.code.strategy for record in firsts}) > 1
 
     def label(group: list[Outcome]) -> str:
         record = group[0].record
-        remarks = ["ours" * (record.strategy == OURS), origin, *(trait(record) for trait in telling)]
+        remarks = [
+            "ours" * (record.strategy == registry.about()["ours"]),
+            origin,
+            *(trait(record) for trait in telling),
+        ]
         if has_versions:
             seeds = sorted({each.record.seed for each in group})
             remarks.append(f"code of seed{'s' * (len(seeds) > 1)} {' '.join(map(str, seeds))}")
@@ -112,7 +117,7 @@ def _entries(outcomes: list[Outcome], scenarios: list[str], origin: str) -> list
 def _alike(one: Record, other: Record) -> bool:
     def maker(r: Record) -> object:
         machine = r.hardware.device, r.hardware.processor, r.hardware.precision
-        return r.strategy, r.strategy_code, r.category, r.overrides, machine
+        return r.strategy, r.code.strategy, r.category, r.overrides, machine
 
     def recipe(r: Record) -> object:
         return r.settings, r.base_settings, r.encoder

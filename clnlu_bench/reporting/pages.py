@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from clnlu_bench.boards.board import Board
 from clnlu_bench.files import file_name
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting import figures, tables
@@ -14,7 +15,6 @@ from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.forgotten import most_forgotten
 from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.table import Table
-from clnlu_bench.running.board import Board
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def board_page(
 
 def _section(comparison: Comparison) -> Section:
     shown = [tables.leaderboard(comparison)]
-    if comparison.record.kind != "slots":
+    if len(comparison.record.problem.headline_metrics) > 1:
         shown.append(tables.final_scores(comparison))
     if len(comparison.steps) > 1:
         shown.append(tables.score_by_step(comparison))
@@ -109,7 +109,7 @@ def _rows(board: Board) -> list[str]:
     return [swept for name, row in board.rows.items() for swept, _ in row.swept(name)]
 
 
-def _planned(board: Board) -> Iterator[tables.Place]:
+def _planned(board: Board) -> Iterator[tables.CellName]:
     for row in _rows(board):
         for scenario in board.only.get(row, board.scenarios):
             yield from ((row, scenario, seed) for seed in board.seeds)

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from clnlu_bench import registry
+from clnlu_bench.boards.board import Board
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.records.sources import cells_in, folders_of
 from clnlu_bench.reporting.pages import BoardPage, board_page
 from clnlu_bench.reporting.site import site_files
-from clnlu_bench.running.board import Board
 from clnlu_bench.streams.splits import grouped
 
 # Lists what a report wrote, so that the next one replaces or removes those files and no others.

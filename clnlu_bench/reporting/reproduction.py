@@ -8,13 +8,13 @@ from typing import NamedTuple
 import pandas as pd
 from pydantic import BaseModel
 
-from clnlu_bench.records.search import BoardSearch
+from clnlu_bench.boards.search import BoardSearch
+from clnlu_bench.problems.problem import metrics
+from clnlu_bench.problems.statistics import Difference, holm, is_gain
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
-from clnlu_bench.reporting.metrics import METRICS
-from clnlu_bench.reporting.table import MISSING, Cell, Table
+from clnlu_bench.reporting.table import MISSING, Table, Value
 from clnlu_bench.reporting.tables import p_cell
-from clnlu_bench.scoring.statistics import Difference, holm, is_gain
 
 HERE = Path(__file__).parent
 UNTESTED = Difference(0, None, 0)
@@ -82,7 +82,7 @@ def _verdicts(paper: Paper, boards: Sequence[Comparison], searches: Mapping[str,
     return Table(f"{paper.key}-claims", f"{paper.title}: claims", columns, groups, note)
 
 
-def judge(claim: Claim, comparison: Comparison, search: BoardSearch | None) -> list[Cell]:
+def judge(claim: Claim, comparison: Comparison, search: BoardSearch | None) -> list[Value]:
     """A line of the table of claims."""
     entries, metric = _as_published(comparison), claim.metric or comparison.metric
 
@@ -110,12 +110,12 @@ def judge(claim: Claim, comparison: Comparison, search: BoardSearch | None) -> l
     rival = min(grounds[verdict], key=lambda name: leads[name].mean)
     (mean, p, seeds), obstacle = leads[rival], weighed[rival][1]
     return [
-        Cell(claim.text),
-        Cell(verdict),
-        Cell(f"{mean:+z.2f}", mean) if seeds else Cell(MISSING),
-        Cell(METRICS[metric].title),
-        Cell(rival),
-        Cell(obstacle) if obstacle else p_cell(p, seeds),
+        Value(claim.text),
+        Value(verdict),
+        Value(f"{mean:+z.2f}", mean) if seeds else Value(MISSING),
+        Value(metrics()[metric].title),
+        Value(rival),
+        Value(obstacle) if obstacle else p_cell(p, seeds),
     ]
 
 
@@ -131,7 +131,7 @@ def _beside(paper: Paper, board: Comparison, figures: pd.DataFrame) -> Iterator[
     )
     for subject, shown in figures.groupby("subject", sort=False):
         places = {
-            METRICS[column].title if step == "final" else f"Step {step}": (column, metric, step)
+            metrics()[column].title if step == "final" else f"Step {step}": (column, metric, step)
             for column, metric, step in shown[["column", "metric", "step"]].itertuples(index=False)
         }
         groups = {
@@ -140,7 +140,7 @@ def _beside(paper: Paper, board: Comparison, figures: pd.DataFrame) -> Iterator[
             )
             for name, part in shown.groupby("scenario", sort=False)
         }
-        title = f"{board.record.board}: {METRICS[str(subject)].title if subject in METRICS else 'Final scores'}"
+        title = f"{board.record.board}: {metrics()[str(subject)].title if subject in metrics() else 'Final scores'}"
         yield Table(f"{board.record.board}-{subject}", title, ["Strategy", "Source", *places], groups)
 
 
@@ -150,21 +150,21 @@ def _lines(
     figures: pd.DataFrame,
     entries: Mapping[str, Entry],
     places: Sequence[tuple[str, str, str]],
-) -> Iterator[list[Cell]]:
+) -> Iterator[list[Value]]:
     for row, theirs in figures.groupby("strategy", sort=False):
         values = dict(zip(theirs["column"], theirs["value"], strict=True))
         published = [
-            Cell(f"{values[c]:.{1 if m == 'model_mb' else 2}f}", values[c]) if c in values else Cell(MISSING)
+            Value(f"{values[c]:.{1 if m == 'model_mb' else 2}f}", values[c]) if c in values else Value(MISSING)
             for c, m, _ in places
         ]
         measured = []
         for _, metric, step in places:
-            names = paper.better_of.get(str(row), [str(row)]) if METRICS[metric].better > 0 else [str(row)]
+            names = paper.better_of.get(str(row), [str(row)]) if metrics()[metric].better > 0 else [str(row)]
             found = [
                 entries[n].estimate(metric, None if step == "final" else int(step)) if n in entries else None
                 for n in names
             ]
             best = max(filter(None, found), key=lambda each: each.mean) if all(found) else None
-            measured.append(Cell.of(best))
-        yield [Cell(str(row)), Cell("paper" if data.islower() else f"paper, {data}"), *published]
-        yield [Cell(str(row)), Cell("ours"), *measured]
+            measured.append(Value.of(best))
+        yield [Value(str(row)), Value("paper" if data.islower() else f"paper, {data}"), *published]
+        yield [Value(str(row)), Value("ours"), *measured]

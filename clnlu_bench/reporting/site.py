@@ -7,12 +7,12 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
 
-from clnlu_bench.records.search import BoardSearch
+from clnlu_bench.boards.search import BoardSearch
+from clnlu_bench.problems.problem import metrics
 from clnlu_bench.reporting import advice, formats, tables
 from clnlu_bench.reporting.canvas import styles
 from clnlu_bench.reporting.entry import describe
 from clnlu_bench.reporting.escaping import markdown_text, printable
-from clnlu_bench.reporting.metrics import METRICS
 from clnlu_bench.reporting.pages import BoardPage
 from clnlu_bench.reporting.reproduction import reproductions
 from clnlu_bench.reporting.table import Table
@@ -63,5 +63,5 @@ def _environment(**values: Any) -> Environment:
         "setting": lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
     }
     helpers = {"picks": advice.picks, "anchor": tables.anchor, "styles": styles}
-    environment.globals |= values | helpers | {"metrics": METRICS, "legend": tables.LEGEND}
+    environment.globals |= values | helpers | {"metrics": metrics(), "legend": tables.LEGEND}
     return environment

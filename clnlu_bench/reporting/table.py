@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from clnlu_bench.scoring.statistics import Estimate
+from clnlu_bench.problems.statistics import Estimate
 
 MISSING = "–"
 
 
 @dataclass(frozen=True)
-class Cell:
+class Value:
     """`value` is what sorts. `link` is an address within the site, and never comes from a record."""
 
     text: str
@@ -21,7 +21,7 @@ class Cell:
     link: str | None = None
 
     @classmethod
-    def of(cls, estimate: Estimate | None, digits: int | None = 2) -> "Cell":
+    def of(cls, estimate: Estimate | None, digits: int | None = 2) -> "Value":
         """Show an estimate. With no `digits`, it gets three significant ones."""
         if estimate is None:
             return cls(MISSING)
@@ -45,11 +45,11 @@ class Table:
     name: str
     title: str
     columns: Sequence[str]
-    groups: dict[str, list[list[Cell]]]
+    groups: dict[str, list[list[Value]]]
     note: str = ""
 
     @property
-    def rows(self) -> list[list[Cell]]:
+    def rows(self) -> list[list[Value]]:
         return [row for rows in self.groups.values() for row in rows]
 
     @property

@@ -5,28 +5,31 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
+from clnlu_bench import registry
 from clnlu_bench.files import file_name
+from clnlu_bench.problems.metrics import Metric
+from clnlu_bench.problems.problem import metrics
+from clnlu_bench.problems.statistics import is_gain
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.reporting.comparison import Comparison, Standing
-from clnlu_bench.reporting.entry import OURS, Entry, describe
-from clnlu_bench.reporting.metrics import HEADLINES, METRICS
-from clnlu_bench.reporting.table import MISSING, Cell, Table
-from clnlu_bench.scoring.statistics import is_gain
+from clnlu_bench.reporting.entry import Entry, describe
+from clnlu_bench.reporting.table import MISSING, Table, Value
 from clnlu_bench.streams.splits import grouped
 
 LEGEND = "Figures are mean ± half the 95% interval (seeds)."
-Place = tuple[str, str, int]  # row, scenario, seed
+CellName = tuple[str, str, int]  # row, scenario, seed
 
 
 class Column(NamedTuple):
     title: str
-    cell: Callable[[Entry], Cell]
+    cell: Callable[[Entry], Value]
     better: int = 0
 
 
 def metric_column(metric: str, step: int | None = None, title: str | None = None) -> Column:
-    name, better, digits = METRICS[metric]
-    return Column(title or name, lambda entry: Cell.of(entry.estimate(metric, step), digits), better)
+    """A figure that nothing declares is a strategy's own."""
+    shown = metrics().get(metric) or Metric(metric, metric.capitalize(), better=0, digits=None)
+    return Column(title or shown.title, lambda e: Value.of(e.estimate(metric, step), shown.digits), shown.better)
 
 
 def anchor(comparison: Comparison, entry: Entry) -> str:
@@ -46,13 +49,13 @@ def entry_table(
     groups = groups or {league: [s.entry for s in standings] for league, standings in comparison.leagues.items()}
     body = {}
     for group, entries in groups.items():
-        names = [Cell(entry.label, link="#" + anchor(comparison, entry)) for entry in entries]
+        names = [Value(entry.label, link="#" + anchor(comparison, entry)) for entry in entries]
         cells = [_mark_best([column.cell(entry) for entry in entries], column.better) for column in columns]
         body[group] = [list(row) for row in zip(names, *cells, strict=True)]
     return Table(name, title, ["Strategy", *(column.title for column in columns)], body, note)
 
 
-def _mark_best(cells: list[Cell], better: int) -> list[Cell]:
+def _mark_best(cells: list[Value], better: int) -> list[Value]:
     valued = [cell for cell in cells if cell.value is not None]
     if not better or len({cell.text for cell in valued}) < 2:
         return cells
@@ -66,16 +69,16 @@ def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequen
     test = Column("p vs best", lambda entry: _p_cell(standings[entry]))
     note = f"Rows that a paired test cannot tell apart share a rank. {note}"
     if bound := comparison.best_bound:
-        columns = [columns[0], Column("Gap", lambda e: Cell.of(None if e is bound else e.gap_to(bound))), *columns[1:]]
+        columns = [columns[0], Column("Gap", lambda e: Value.of(None if e is bound else e.gap_to(bound))), *columns[1:]]
         note += _about_bound(comparison, bound)
-    if any(entry.record.strategy == OURS for entry in standings):
-        note += f"{OURS} is the method of this benchmark's authors. "
+    if (ours := registry.about()["ours"]) in {entry.record.strategy for entry in standings}:
+        note += f"{ours} is the method of this benchmark's authors. "
     if any(each.behind and each.behind.seeds == 1 for each in standings.values()):
         note += "† One shared seed: the test covers the utterances, not the luck of training."
     table = entry_table(comparison, name, title, [rank, *columns, test], note.strip())
     recorded = {entry.record.row for entry in comparison.entries}
     for row in sorted({each.row for each in comparison.failures} - recorded):
-        line = [Cell(row), Cell("failed"), *[Cell(MISSING)] * (len(columns) + 1)]
+        line = [Value(row), Value("failed"), *[Value(MISSING)] * (len(columns) + 1)]
         table.groups.setdefault("Failed", []).append(line)
     return table
 
@@ -88,38 +91,38 @@ def _about_bound(comparison: Comparison, bound: Entry) -> str:
     return note
 
 
-def _rank_cell(standing: Standing) -> Cell:
-    return Cell(str(standing.rank), standing.rank) if standing.rank else Cell("incomplete")
+def _rank_cell(standing: Standing) -> Value:
+    return Value(str(standing.rank), standing.rank) if standing.rank else Value("incomplete")
 
 
-def _p_cell(standing: Standing) -> Cell:
+def _p_cell(standing: Standing) -> Value:
     if standing.behind is None:
-        return Cell(MISSING)
+        return Value(MISSING)
     return p_cell(standing.behind.p, standing.behind.seeds)
 
 
-def p_cell(p: float | None, seeds: int) -> Cell:
+def p_cell(p: float | None, seeds: int) -> Value:
     if p is None:
-        return Cell("untested")
-    return Cell(("<0.001" if p < 0.001 else f"{p:.3f}") + "†" * (seeds == 1), p)
+        return Value("untested")
+    return Value(("<0.001" if p < 0.001 else f"{p:.3f}") + "†" * (seeds == 1), p)
 
 
 def final_scores(comparison: Comparison) -> Table:
-    columns = [metric_column(metric) for metric in HEADLINES[comparison.record.kind]]
-    note = "Scores are means over all tasks, or over those after the base. " * (comparison.record.kind == "tasks")
+    columns = [metric_column(metric.name) for metric in comparison.record.problem.headline_metrics]
+    note = "Scores are means over all tasks, or over those after the base. " * (comparison.record.problem.task_known)
     return _ranked_table(comparison, "scores", "Final scores", columns, note)
 
 
 def comparable_time(comparison: Comparison) -> Column:
     """Shows only the times from the commonest hardware, so that sorting cannot rank others against them."""
     time, usual = metric_column("update_seconds"), comparison.hardware
-    return time._replace(cell=lambda e: time.cell(e) if e.hardware == usual else Cell("other hardware"))
+    return time._replace(cell=lambda e: time.cell(e) if e.hardware == usual else Value("other hardware"))
 
 
 def _retention_columns(comparison: Comparison) -> list[Column]:
     """Forgetting is shown for one schedule only. Where steps were skipped, backward transfer leads: it needs none."""
     lost, transfer = metric_column("forgetting"), metric_column("bwt")
-    alike = lost._replace(cell=lambda e: Cell("other schedule") if comparison.has_other_schedule(e) else lost.cell(e))
+    alike = lost._replace(cell=lambda e: Value("other schedule") if comparison.has_other_schedule(e) else lost.cell(e))
     return [transfer, alike] if comparison.skips_steps else [alike, transfer]
 
 
@@ -140,13 +143,13 @@ def _step_columns(comparison: Comparison, metric: str, most: int) -> list[Column
     steps = comparison.steps
     if len(steps) > most:
         steps = [steps[round(index * (len(steps) - 1) / (most - 1))] for index in range(most)]
-    tasks = comparison.record.kind == "tasks"
+    tasks = comparison.record.problem.task_known
     return [metric_column(metric, step, f"Task {step + 1}" if tasks else f"Step {step}") for step in steps]
 
 
 def score_by_step(comparison: Comparison, most: int = 8) -> Table:
     columns = _step_columns(comparison, comparison.metric, most)
-    return entry_table(comparison, "steps", f"{METRICS[comparison.metric].title} by step", columns)
+    return entry_table(comparison, "steps", f"{metrics()[comparison.metric].title} by step", columns)
 
 
 def score_by_scenario(comparison: Comparison) -> Table:
@@ -154,7 +157,7 @@ def score_by_scenario(comparison: Comparison) -> Table:
     columns = _step_columns(comparison, comparison.metric, 8) or [metric_column(comparison.metric)]
     tables = [entry_table(part, "", "", columns) for part in comparison.parts]
     groups = {part.title: table.rows for part, table in zip(comparison.parts, tables, strict=True)}
-    return Table("scenarios", f"{METRICS[comparison.metric].title} by scenario", tables[0].columns, groups)
+    return Table("scenarios", f"{metrics()[comparison.metric].title} by scenario", tables[0].columns, groups)
 
 
 def forgetting(comparison: Comparison) -> Table:
@@ -174,7 +177,7 @@ def training_time(comparison: Comparison) -> Table:
 
 def model_size(comparison: Comparison, most: int = 5) -> Table:
     columns = _step_columns(comparison, "model_mb", most) or [metric_column("model_mb")]
-    optional = ["stored_examples", "evictions"]
+    optional = ["stored_examples", *sorted({name for e in comparison.entries for name in e.record.steps[-1].extras})]
     shown = [m for m in optional if any(any(e.values(m).values()) for e in comparison.entries)]
     columns += map(metric_column, ["parameters", *shown])
     return entry_table(comparison, "size", "Model size (MB)", columns)
@@ -183,17 +186,17 @@ def model_size(comparison: Comparison, most: int = 5) -> Table:
 def failed_cells(failures: Iterable[Failure]) -> Table:
     rows = [
         [
-            Cell(f.row),
-            Cell(f.scenario),
-            Cell(str(f.seed), f.seed),
-            Cell(f.error.strip().split("\n")[-1][:300]),
+            Value(f.row),
+            Value(f.scenario),
+            Value(str(f.seed), f.seed),
+            Value(f.error.strip().split("\n")[-1][:300]),
         ]
         for f in failures
     ]
     return Table("failures", "Failed cells", ["Strategy", "Scenario", "Seed", "Error"], {"": rows})
 
 
-def coverage(records: Sequence[Record], failures: Sequence[Failure], planned: Iterable[Place]) -> Table:
+def coverage(records: Sequence[Record], failures: Sequence[Failure], planned: Iterable[CellName]) -> Table:
     """Which seeds each row has on each scenario. A row should have the same ones wherever it has any."""
     done = {(each.row, each.scenario, each.seed) for each in records}
     failed = {(each.row, each.scenario, each.seed) for each in failures}
@@ -203,11 +206,11 @@ def coverage(records: Sequence[Record], failures: Sequence[Failure], planned: It
     kinds = {"": done, "failed: ": failed, "missing: ": wanted - done - failed}
     found = {word: grouped(sorted(places), lambda place: place[:2]) for word, places in kinds.items()}
 
-    def cell(row: str, scenario: str) -> Cell:
+    def cell(row: str, scenario: str) -> Value:
         key = row, scenario
         seeds = {word: [str(place[2]) for place in places.get(key, [])] for word, places in found.items()}
-        return Cell("; ".join(word + ", ".join(each) for word, each in seeds.items() if each) or MISSING)
+        return Value("; ".join(word + ", ".join(each) for word, each in seeds.items() if each) or MISSING)
 
     rows, scenarios = (sorted({str(place[index]) for place in wanted}) for index in (0, 1))
-    body = [[Cell(row), *(cell(row, scenario) for scenario in scenarios)] for row in rows]
+    body = [[Value(row), *(cell(row, scenario) for scenario in scenarios)] for row in rows]
     return Table("coverage", "Seeds run, failed and missing", ["Strategy", *scenarios], {"": body})

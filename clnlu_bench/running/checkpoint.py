@@ -1,4 +1,8 @@
-"""A job's checkpoint. It is a pickle, and so is signed: a run opens only those that this user's runs wrote."""
+"""An experiment's checkpoint: its results so far, and its model file.
+
+A strategy that a model file cannot hold whole is pickled instead. So a run opens only checkpoints that this user's
+runs have signed.
+"""
 
 import hmac
 import io
@@ -6,17 +10,24 @@ import logging
 import os
 import pickle
 import secrets
+from contextlib import suppress
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
-from typing import Any
 
 import cloudpickle
 import platformdirs
 import torch
 from filelock import FileLock
 
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import atomic_file
+from clnlu_bench.running.experiment import Experiment
+from clnlu_bench.training.author import is_stock
+from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.model_file import ModelFile
+from clnlu_bench.training.state import digest
 
 KEY_BYTES = SIGNATURE_BYTES = 32
 
@@ -52,17 +63,43 @@ def pickled(value: object) -> bytes:
     return buffer.getvalue()
 
 
-def unpickled(content: bytes) -> Any:
-    return torch.load(io.BytesIO(content), weights_only=False)
+def snapshot(experiment: Experiment) -> bytes:
+    """Raises an error that names what keeps the experiment out of a checkpoint."""
+    model, learner = experiment.model, experiment.model.learner
+    if outside := model.imported.outside.changed():
+        raise ClnluError(f"`{min(outside)}` is kept outside the strategy's object")
+    file = model.to_file()
+    try:
+        return pickled((file if _holds_all(file, model) else learner, experiment.results, experiment.costs))
+    except Exception as error:  # pickle has no error of its own for this
+        own = {f"`self.{name}`": value for name, value in vars(learner.strategy).items() if value is not learner}
+        others = {f"`learner.{name}`": value for name, value in vars(learner).items()}
+        name = next((name for name, value in (own | others).items() if not _pickles(value)), "The learner")
+        raise ClnluError(f"{name} cannot be pickled") from error
 
 
-def unpicklable(learner: Learner) -> str | None:
-    """The attribute that keeps a learner out of a checkpoint, if one does."""
-    if _pickles(learner):
-        return None
-    own = {f"`self.{name}`": value for name, value in vars(learner.strategy).items() if value is not learner}
-    others = {f"`learner.{name}`": value for name, value in vars(learner).items()}
-    return next((name for name, value in (own | others).items() if not _pickles(value)), "The learner")
+def resume(experiment: Experiment, content: bytes) -> None:
+    """Bring a new experiment to where the snapshot was taken."""
+    saved, experiment.results, experiment.costs = torch.load(io.BytesIO(content), weights_only=False)
+    if isinstance(saved, Learner):
+        experiment.model.learner = saved
+    else:
+        experiment.model.restore(saved)
+    experiment.meet_the_past()
+
+
+def _holds_all(file: ModelFile, model: ContinualModel) -> bool:
+    """Tests show it for the built-in strategies. Any other may keep state in its layers, or reshape them in a hook."""
+    learner = model.learner
+    if file.manifest.left_out or model.imported.source.is_built_in:
+        return not file.manifest.left_out
+    if not all(map(is_stock, learner.model.modules())) or learner.stages.author.has_altered(learner.model, learner):
+        return False
+    with suppress(Exception):
+        copy = ContinualModel(model.imported, model.manifest.model_copy(), learner.stages)
+        copy.restore(file)
+        return digest(copy.learner) == digest(learner)
+    return False
 
 
 def _pickles(value: object) -> bool:
@@ -73,23 +110,22 @@ def _pickles(value: object) -> bool:
     return True
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, conditions: object, content: bytes) -> None:
+    stated = sha256(repr(conditions).encode()).digest() + content
     with atomic_file(path) as file:
-        file.write(content)
-        file.write(_signature(content))
+        file.write(stated)
+        file.write(_signature(stated))
 
 
-def read(path: Path) -> Any:
-    """What was written, or None."""
+def read(path: Path, conditions: object) -> bytes | None:
+    """One record must not mix the rounding and the times of two set-ups, so the `conditions` must be the same."""
     if not path.exists():
         return None
-    signed = path.read_bytes()
-    content = signed[:-SIGNATURE_BYTES]
-    if not hmac.compare_digest(_signature(content), signed[-SIGNATURE_BYTES:]):
+    signed, expected = path.read_bytes(), sha256(repr(conditions).encode()).digest()
+    if not hmac.compare_digest(_signature(signed[:-SIGNATURE_BYTES]), signed[-SIGNATURE_BYTES:]):
         log.warning("%s is damaged or is not from a run of yours, so its work is done again.", path)
-        return None
-    try:
-        return unpickled(content)
-    except Exception as error:  # a strategy's objects can fail in any way
-        log.warning("%s cannot be restored (%r), so its work is done again.", path, error)
-        return None
+    elif not signed.startswith(expected):
+        log.warning("%s was made with other rows, --jobs or hardware, so its cell starts over.", path)
+    else:
+        return signed[len(expected) : -SIGNATURE_BYTES]
+    return None

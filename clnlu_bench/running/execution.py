@@ -5,14 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from clnlu_bench import pretrained
+from clnlu_bench.boards.cells import Cell
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.records.schema import Failure
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import machine
 from clnlu_bench.running.job import Job, group
-from clnlu_bench.running.plan import Cell
 
-DECLARE = "clnlu_bench.running.loading:declare"
+DECLARE = "clnlu_bench.running.declaring:declare"
 
 
 class Outgrown(Exception):

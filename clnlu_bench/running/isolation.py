@@ -12,8 +12,8 @@ from multiprocessing.connection import Connection
 from pkgutil import resolve_name
 from typing import Any
 
+from clnlu_bench.boards.source_code import engine_code
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.running.source_code import engine_code
 
 RUN_JOB = "clnlu_bench.running.worker:run_job"
 CLOSING_SECONDS = 5

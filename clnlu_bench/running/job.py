@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from clnlu_bench.boards.cells import Cell
+from clnlu_bench.boards.costs import Cost, expected
+from clnlu_bench.boards.source_code import engine_code
 from clnlu_bench.records.schema import Category, Record
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running.costs import Cost, expected
 from clnlu_bench.running.machine import Share
-from clnlu_bench.running.plan import Cell
-from clnlu_bench.running.source_code import engine_code
 
 
 @dataclass(frozen=True)

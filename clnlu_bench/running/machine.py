@@ -2,7 +2,6 @@
 
 import json
 import logging
-import platform
 import shutil
 import subprocess
 import sys
@@ -80,12 +79,3 @@ def divide(cells: int, jobs: int | None, cards: list[Gpu]) -> Share:
             room.append(sum(min(MOST_CELLS_ON_A_GPU, card.memory_bytes // CELL_BYTES) for card in cards))
         jobs = max(1, int(min(room)))
     return Share(jobs, max(1, cores // jobs))
-
-
-def processor() -> tuple[str, bool]:
-    """The CPU's name, and whether it multiplies bfloat16 in hardware."""
-    cpuinfo = Path("/proc/cpuinfo")
-    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
-    facts = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    native = {"avx512_bf16", "amx_bf16"} & set(facts.get("flags", "").split())
-    return facts.get("model name") or platform.processor() or platform.machine(), bool(native)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench import registry
+from clnlu_bench.boards.board import Board, load_boards, suite_named, unswept
+from clnlu_bench.boards.cells import Cell, Choices, plan
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Failure, Record
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import machine
-from clnlu_bench.running.board import Board, flatten, unswept
 from clnlu_bench.running.execution import DECLARE, Execution, Outgrown
 from clnlu_bench.running.job import finished
-from clnlu_bench.running.plan import Cell, Choices, plan
+from clnlu_bench.settings import flatten
 from clnlu_bench.streams.stream import Split
 
 # How often a run is planned anew because a strategy turned out to import further files.
@@ -37,18 +37,6 @@ class RunResult:
     failures: Sequence[Failure] = ()
     tables: str = ""
     stale: Sequence[Record] = ()
-
-
-def load_boards(board: str | Path | Board) -> list[Board]:
-    if isinstance(board, Board):
-        return [board]
-    return [Board.load(name) for name in _suite(board)] or [Board.load(board)]
-
-
-def _suite(board: str | Path | Board) -> list[str]:
-    """The boards of the suite of that name, unless a user's own board has it."""
-    is_name = isinstance(board, str) and (board == "all" or not Path(board, "board.toml").is_file())
-    return registry.suites().get(str(board), []) if is_name else []
 
 
 def run(
@@ -79,7 +67,7 @@ def run(
         raise ClnluError("The executor must be local or slurm, the split test or dev, and jobs at least 1.")
     boards = load_boards(board)
     folder = RecordFolder(
-        Path(out or Path("runs", file_name(str(board) if _suite(board) else boards[0].name))).absolute()
+        Path(out or Path("runs", file_name(str(board) if suite_named(board) else boards[0].name))).absolute()
     )
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
@@ -112,7 +100,7 @@ def _stale(records: Sequence[Record], folder: RecordFolder) -> list[Record]:
     """The records at hand are not read again."""
     known = {folder.path("records", each, each.hardware.device) for each in records}
     rows = {(each.board, each.row, each.split): each for each in records}.values()
-    return [other for each in rows for other in folder.of_row(each, known) if other.strategy_code != each.strategy_code]
+    return [other for each in rows for other in folder.of_row(each, known) if other.code.strategy != each.code.strategy]
 
 
 def _plan_all(boards: Sequence[Board], choices: Choices) -> list[Cell]:

@@ -14,21 +14,16 @@ import torch
 from filelock import FileLock
 
 from clnlu_bench import cache
+from clnlu_bench.boards.source_code import engine_code
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import remove_abandoned, write_text
-from clnlu_bench.models.numerics import precision
+from clnlu_bench.models.numerics import has_bfloat16, processor
 from clnlu_bench.records.schema import Hardware
-from clnlu_bench.running import checkpoint, machine
-from clnlu_bench.running.course import Course, Sheet, Standing
+from clnlu_bench.running import checkpoint
+from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.job import Job, finished
-from clnlu_bench.running.loading import Imported, explain, imported
 from clnlu_bench.running.recording import make_record
-from clnlu_bench.running.saved_model import save_model
-from clnlu_bench.running.source_code import engine_code
-from clnlu_bench.training.author import Author
-from clnlu_bench.training.labels import Labels
-from clnlu_bench.training.learner import Learner
-from clnlu_bench.training.stages import Stages
+from clnlu_bench.training.loading import Imported, explain, imported
 
 log = logging.getLogger(__name__)
 
@@ -55,26 +50,13 @@ def run_job(job: Job) -> str | None:
 
 def hardware_for(job: Job) -> Hardware:
     cell = job.cells[0]
-    name, has_bfloat16 = machine.processor()
-    if cell.device == "cuda":
-        has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    wanted = cell.run.precision
     return Hardware(
         device=torch.cuda.get_device_name() if cell.device == "cuda" else "cpu",
-        processor=name,
+        processor=processor()[0],
         threads=job.share.threads,
-        precision=wanted if wanted != "auto" else "bfloat16" if has_bfloat16 else "float32",
+        precision=cell.run.precision_given(has_bfloat16(cell.device)),
         jobs=job.share.jobs,
     )
-
-
-def begin(job: Job, loaded: Imported, hardware: Hardware, *, shared_stages: bool = True) -> Standing:
-    cell = job.cells[0]
-    context = f"{engine_code()} {cell.encoder_revision()} {hardware}" if shared_stages else None
-    strategies = [loaded.make(each.strategy_settings) for each in job.cells]
-    stages = Stages(context, torch.device(cell.device), Author(cell.strategy.code, cell.strategy.foreign_files))
-    learner = Learner(strategy=strategies[0], setup=cell.setup, stages=stages)
-    return Standing(learner, Labels(cell.stream.kind), [Sheet(each.settings) for each in strategies])
 
 
 def _run(job: Job, loaded: Imported) -> None:
@@ -85,53 +67,48 @@ def _run(job: Job, loaded: Imported) -> None:
     torch.set_flush_denormal(True)
     remove_abandoned(job.work_file("checkpoint").parent)
     hardware = hardware_for(job)
-    standing = begin(job, loaded, hardware)
-    conditions = list(job.keys), hardware, job.cells[0].setup
-    if saved := checkpoint.read(job.work_file("checkpoint")):
-        if saved[0] == conditions:
-            standing = saved[1]
-        else:  # one record must not mix the rounding and the times of two set-ups
-            log.warning("%s starts over: its checkpoint was made with other rows, --jobs or hardware.", job)
-    course = Course(job.cells[0], standing, loaded.outside)
-    course.restore_inputs()
+    path, conditions = job.work_file("checkpoint"), (list(job.keys), hardware, job.cells[0].setup)
+    experiment = Experiment(job.cells, loaded, hardware)
+    if content := checkpoint.read(path, conditions):
+        try:
+            checkpoint.resume(experiment, content)
+        except Exception as error:  # a strategy's objects can fail in any way
+            log.warning("%s cannot be restored (%r), so its work is done again.", path, error)
+            experiment = Experiment(job.cells, loaded, hardware)
     due = time.monotonic() + cache.CHECKPOINT_SECONDS
-    with precision(hardware.precision), _reporting(job, course):
-        while not course.finished:
-            course.advance()
+    with _reporting(job, experiment):
+        while not experiment.finished:
+            experiment.advance()
             loaded.code.refuse_unkeyed()
-            if time.monotonic() >= due and not course.finished:
-                is_saved = _save_checkpoint(job, course, conditions)
-                due = time.monotonic() + cache.CHECKPOINT_SECONDS if is_saved else math.inf
-    for cell, key, sheet in zip(job.cells, job.keys, standing.sheets, strict=True):
-        record = make_record(cell, key, course, sheet, hardware)
-        if cell.setup.keep_model:
-            save_model(job.folder.model_path(record), cell, record, standing.learner, loaded)
+            if time.monotonic() >= due and not experiment.finished:
+                content = _snapshot(job, experiment)
+                if content:
+                    checkpoint.write(path, conditions, content)
+                due = time.monotonic() + cache.CHECKPOINT_SECONDS if content else math.inf
+    for number, key in enumerate(job.keys):
+        record = make_record(experiment, number, key)
+        if job.cells[number].setup.keep_model:
+            experiment.model.learner.strategy.settings = experiment.settings[number]
+            experiment.model.save(job.folder.model_path(record))
         job.folder.save(record)
     for suffix in ("checkpoint", "progress", "log"):
         job.work_file(suffix).unlink(missing_ok=True)
 
 
-def _save_checkpoint(job: Job, course: Course, conditions: object) -> bool:
+def _snapshot(job: Job, experiment: Experiment) -> bytes | None:
     """State that a checkpoint cannot hold costs only the checkpoints."""
-    if outside := course.outside.changed():
-        obstacle = f"`{min(outside)}` is kept outside the strategy's object"
-    else:
-        try:
-            content = checkpoint.pickled((conditions, course.standing))
-        except Exception:  # pickle has no error of its own for this
-            obstacle = f"{checkpoint.unpicklable(course.learner)} cannot be pickled"
-        else:
-            checkpoint.write(job.work_file("checkpoint"), content)
-            return True
-    log.warning("%s goes on without checkpoints: %s.", job, obstacle)
-    return False
+    try:
+        return checkpoint.snapshot(experiment)
+    except ClnluError as obstacle:
+        log.warning("%s goes on without checkpoints: %s.", job, obstacle)
+        return None
 
 
 @contextmanager
-def _reporting(job: Job, course: Course) -> Iterator[None]:
-    """Keep the job's progress file up to date, weighing lessons by their training data."""
-    sizes = [sum(len(course.experiences[i].train) for i in lesson) for lesson in course.lessons]
-    learner, over = course.learner, threading.Event()
+def _reporting(job: Job, experiment: Experiment) -> Iterator[None]:
+    """Keep the job's progress file up to date, weighing steps by their training data."""
+    sizes = [sum(len(experiment.experiences[i].train) for i in arrival) for arrival in experiment.arrivals]
+    learner, over = experiment.model.learner, threading.Event()
     if learner.strategy.category == "bound":  # it trains on all data so far
         sizes = list(accumulate(sizes))
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from clnlu_bench import registry
 from clnlu_bench.files import atomic_file
-from clnlu_bench.streams.stream import UNSLICED, Experience, Kind, labels_of
+from clnlu_bench.problems.problem import Problem
+from clnlu_bench.streams.stream import UNSLICED, Experience
 
 
 def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -21,7 +22,7 @@ def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[s
         "fingerprint": stream.fingerprint,
         "kind": stream.kind,
         "base": stream.base,
-        "experiences": [_summary(experience, stream.kind) for experience in stream.experiences],
+        "experiences": [_summary(experience, stream.problem) for experience in stream.experiences],
         "unsliced_test": len(stream.unsliced_test),
     }
 
@@ -39,7 +40,7 @@ def export(scenario: str, out: str | Path, settings: Mapping[str, Any] | None = 
     return Path(out)
 
 
-def _summary(experience: Experience, kind: Kind) -> dict[str, Any]:
-    labels = {label for utterance in experience.train for label in labels_of(utterance, kind)}
+def _summary(experience: Experience, problem: Problem) -> dict[str, Any]:
+    labels = {label for utterance in experience.train for label in problem.labels(utterance)}
     sizes = {split: len(data) for split, data in experience.splits()}
     return {"name": experience.name, **sizes, "labels": sorted(labels)}

@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import sha256
 
-from clnlu_bench.data.entries import Entry
+from clnlu_bench.data.parsing import ParsedRow
 
 SHARES = {"test": 0.2, "dev": 0.1}
 
 
-def with_splits(entries: Sequence[Entry], seed: int) -> list[Entry]:
+def with_splits(parsed_rows: Sequence[ParsedRow], seed: int) -> list[ParsedRow]:
     """Draw test and dev data from the training data, unless the user gave them.
 
     Each intent of each experience gives its share, and keeps a text to train on. The order of rows has
     no effect.
     """
-    given = {entry.split for entry in entries}
+    given = {parsed.split for parsed in parsed_rows}
     strata: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for entry in entries:
-        if entry.split in (None, "train"):
-            strata[entry.group or "", entry.utterance.intent or ""].add(entry.text_key())
+    for parsed in parsed_rows:
+        if parsed.split in (None, "train"):
+            strata[parsed.group or "", parsed.utterance.intent or ""].add(parsed.text_key())
 
     def lot(text: str) -> bytes:
         return sha256(f"{seed} {text}".encode()).digest()
@@ -37,4 +37,4 @@ def with_splits(entries: Sequence[Entry], seed: int) -> list[Entry]:
             missing = wanted - sum(side.get(text) == split for text in texts)
             side |= {free.pop(): split for _ in range(min(missing, len(free)))}
         side |= dict.fromkeys(free, "train")
-    return [e._replace(split=side[e.text_key()]) if e.split in (None, "train") else e for e in entries]
+    return [e._replace(split=side[e.text_key()]) if e.split in (None, "train") else e for e in parsed_rows]

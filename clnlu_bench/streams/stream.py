@@ -10,16 +10,10 @@ from typing import Literal
 
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError
+from clnlu_bench.problems.problem import Problem, problem_named
 
-# `tasks` and `classes` are both intent streams; only with `tasks` is the task known at test time.
-Kind = Literal["slots", "tasks", "classes"]
 Split = Literal["test", "dev"]
 UNSLICED = "(unsliced)"
-
-
-def labels_of(utterance: Utterance, kind: Kind) -> tuple[str, ...]:
-    """What there is to predict: a tag for each word, or the one intent."""
-    return (utterance.tags or ()) if kind == "slots" else (utterance.intent or "",)
 
 
 @dataclass(frozen=True)
@@ -50,11 +44,11 @@ class Slice:
 class Stream:
     """Experiences, of which the first `base` are learned together in one step.
 
-    With `shuffled`, seeds other than 0 shuffle the experiences after the base. `unsliced_test` belongs to
-    no experience and counts in the headline only.
+    `kind` is the name of its problem. With `shuffled`, seeds other than 0 shuffle the experiences after the base.
+    `unsliced_test` belongs to no experience and counts in the headline only.
     """
 
-    kind: Kind
+    kind: str
     experiences: Sequence[Experience]
     base: int = 1
     shuffled: bool = True
@@ -66,11 +60,15 @@ class Stream:
             raise ClnluError(f"A stream of {count} experiences cannot have {self.base} base experiences.")
         if len({experience.name for experience in self.experiences} - {UNSLICED}) < count:
             raise ClnluError("The experiences of a stream need different names.")
-        if self.kind == "tasks" and (self.unsliced_test or any(e.test_slice for e in self.experiences)):
+        if self.problem.task_known and (self.unsliced_test or any(e.test_slice for e in self.experiences)):
             raise ClnluError("Where the task is known at test time, every test utterance needs its task.")
         for experience in self.experiences:
             if not experience.train:
                 raise ClnluError(f"Experience {experience.name!r} has no training utterances.")
+
+    @property
+    def problem(self) -> Problem:
+        return problem_named(self.kind)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -95,7 +93,7 @@ class Stream:
             if split == "test":
                 name, data = experience.test_slice or name, experience.test
             pooled = [*found[name].utterances, *data] if name in found else data
-            task = position if self.kind == "tasks" else 0
+            task = position if self.problem.task_known else 0
             found[name] = Slice(name, pooled, max(position, self.base - 1), task)
         if split == "test":
             found[UNSLICED] = Slice(UNSLICED, self.unsliced_test, None)

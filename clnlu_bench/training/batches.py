@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from clnlu_bench.models.examples import Examples, lengths, sent
+from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.tokens import Tokens
 
 # Utterances are sorted by length only within this many batches, so that batches still change every epoch.
 SORTING_POOL = 8
@@ -17,7 +18,7 @@ class Batches:
 
     def __init__(self, examples: Examples, size: int, like_lengths: bool) -> None:
         self.examples, self.size, self.like_lengths = examples, size, like_lengths
-        self.lengths = lengths(examples.x).cpu()
+        self.lengths = examples.x.lengths.cpu()
         tasks, order = examples.t.cpu().sort(stable=True)
         self.tasks = order.split(tasks.unique_consecutive(return_counts=True)[1].tolist())
 
@@ -33,10 +34,8 @@ class Batches:
                 pool = pooled[self.lengths[pooled].argsort(stable=True)].tensor_split(len(pool))
             yield from pool
 
-    def __iter__(self) -> Iterator[list[Tensor]]:
+    def __iter__(self) -> Iterator[list[Tokens | Tensor]]:
         batches = [batch for members in self.tasks for batch in self._cut(members)]
-        x, y, t = self.examples.x, self.examples.y, self.examples.t
-        on_device = sent(torch.cat(batches), x.device).split([len(batch) for batch in batches])
         for number in torch.randperm(len(batches)).tolist():
-            width, batch = int(self.lengths[batches[number]].max()), on_device[number]
-            yield [x[batch, :width], y[batch, :width] if y.dim() == 2 else y[batch], t[batch]]
+            batch = self.examples.pick(batches[number], int(self.lengths[batches[number]].max()))
+            yield [batch.x, batch.y, batch.t]

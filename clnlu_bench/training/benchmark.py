@@ -7,8 +7,9 @@ from avalanche.benchmarks import CLScenario
 
 from clnlu_bench import registry
 from clnlu_bench.models.encoder import Encoder
+from clnlu_bench.models.examples import Examples
 from clnlu_bench.training.bridge import to_benchmark
-from clnlu_bench.training.labels import Labels
+from clnlu_bench.training.labelling import labelled
 
 
 def avalanche_benchmark(
@@ -16,11 +17,12 @@ def avalanche_benchmark(
 ) -> CLScenario:
     """With `train_stream`, `dev_stream` and `test_stream`, tokenized for `encoder`, and the `labels` by id."""
     stream = registry.scenario(scenario).stream(settings or {})
-    labels, experiences = Labels(stream.kind), stream.ordered(seed)
-    streams = {
-        split: [labels.encode(encoder, getattr(each, split), task) for task, each in enumerate(experiences)]
-        for split in ("train", "dev", "test")
-    }
+    labels: dict[str, int] = {}
+    streams: dict[str, list[Examples]] = {"train": [], "dev": [], "test": []}
+    for split, examples in streams.items():
+        for task, part in enumerate(getattr(each, split) for each in stream.ordered(seed)):
+            x = encoder.tokenize([(each.tokens or ()) if encoder.per_word else each.text for each in part])
+            examples.append(labelled(stream.problem, part, x, labels, task))
     benchmark = to_benchmark(**streams)
-    benchmark.labels = labels.names
+    benchmark.labels = list(labels)
     return benchmark

@@ -12,23 +12,37 @@ from avalanche.benchmarks.utils import (
 )
 from avalanche.benchmarks.utils.data_attribute import TaskLabels
 from torch import Tensor
-from torch.utils.data import TensorDataset
+from torch.utils.data import Dataset
+from torch.utils.data._utils.collate import default_collate_fn_map
 
 from clnlu_bench.models.examples import IGNORE, Examples
+from clnlu_bench.models.tokens import Tokens
+
+default_collate_fn_map[Tokens] = lambda items, **_: Tokens.cat(items)
 
 
-def collate(items: Sequence[Any]) -> list[Tensor]:
+class Pairs(Dataset[tuple[Tokens, Tensor]]):
+    def __init__(self, examples: Examples) -> None:
+        self.x, self.y = examples.x.to("cpu"), examples.y.cpu()
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: int) -> tuple[Tokens, Tensor]:
+        return self.x.pick(torch.tensor([index])), self.y[index]
+
+
+def collate(items: Sequence[Any]) -> list[Any]:
     """Experiences are padded to different widths, and stock plugins mix them in one batch."""
-    batch = Examples.cat([Examples(x[None], torch.as_tensor(y)[None], torch.tensor([t])) for x, y, t in items])
+    batch = Examples.cat([Examples(x, torch.as_tensor(y)[None], torch.tensor([t])) for x, y, t in items])
     return [batch.x, batch.y, batch.t]
 
 
 def to_dataset(examples: Examples) -> AvalancheDataset:
-    x, y = examples.x.cpu(), examples.y.cpu()
     # Avalanche wants one class for each example: a tagged utterance gets its highest tag.
-    targets = y.amax(1) if y.dim() == 2 else y
+    targets = examples.y.amax(1) if examples.y.dim() == 2 else examples.y
     return TaskAwareSupervisedClassificationDataset(
-        [TensorDataset(x, y)],
+        [Pairs(examples)],
         data_attributes=[DataAttribute(targets.tolist(), "targets"), TaskLabels(examples.t.tolist())],
         collate_fn=collate,
     )

@@ -1,47 +1,49 @@
 """Early stopping on the current step's dev data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
-from clnlu_bench.models.examples import IGNORE, Examples, widened
-from clnlu_bench.scoring.tally import main_metric, scores, tally
-from clnlu_bench.streams.stream import Kind
-from clnlu_bench.training.inference import predict_all
+from clnlu_bench.models.decoding import Decoder
+from clnlu_bench.models.examples import IGNORE, Examples, labels_by_utterance
+from clnlu_bench.models.model import Model
+from clnlu_bench.problems.frame import Frame
+from clnlu_bench.problems.problem import Problem
 
 
 class EarlyStopping:
-    """Keeps the weights of the epoch with the best dev score. The lower dev loss breaks a tie."""
+    """Keeps the weights of the epoch with the best dev score. The lower dev loss breaks a tie.
 
-    def __init__(self, model: nn.Module, dev: Examples, kind: Kind, labels: Sequence[str], patience: int) -> None:
-        self.model, self.dev, self.labels, self.patience = model, dev, labels, patience
-        self.kind: Kind = kind
-        self.gold = [[labels[i] for i in row if i != IGNORE] for row in dev.y.reshape(len(dev), -1).tolist()]
+    With no `patience` or no dev data, it does nothing.
+    """
+
+    def __init__(self, model: Model, dev: Examples, problem: Problem, labels: Sequence[str], patience: int) -> None:
+        self.model, self.problem, self.labels, self.patience = model, problem, labels, patience
+        self.batches = [dev.pick(rows, x.shape[1]) for rows, x in dev.x.by_length()] if patience else []
+        self.gold = [frame for batch in self.batches for frame in self._frames(batch.y, batch)]
         self.trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
         self.best = (-torch.inf, -torch.inf)
         self.best_weights: list[Tensor] = []
         self.epochs_since_best = 0
 
+    def _frames(self, y: Tensor, batch: Examples) -> Iterator[Frame]:
+        return self.problem.frames(labels_by_utterance(y, batch.y != IGNORE), self.labels)
+
+    @torch.no_grad()
     def _quality(self) -> tuple[float, float]:
-        losses = []
-
-        def decide(x: Tensor, members: Tensor) -> Tensor:
-            logits, y = self.model(x, self.dev.t[members]), self.dev.y[members]
-            y = widened(y, x.shape[1]) if y.dim() == 2 else y
-            losses.append(functional.cross_entropy(logits, y, reduction="sum"))
-            return torch.argmax(logits, 1)
-
         self.model.eval()
-        ids = predict_all(decide, self.dev.x, torch.arange(len(self.dev), device=self.dev.x.device))
+        outputs = [(self.model(batch.x, batch.t), batch) for batch in self.batches]
         self.model.train()
-        counted = tally(self.kind, self.gold, ([self.labels[i] for i in row] for row in ids))
-        return scores(self.kind, counted).get(main_metric(self.kind), 0), -float(torch.stack(losses).sum())
+        loss = torch.stack([self.model.loss(logits, batch.y, "sum") for logits, batch in outputs]).sum()
+        frames = (f for logits, b in outputs for f in self._frames(self.model.decode(logits, b.x, Decoder()), b))
+        return self.problem.score(self.gold, frames).get(self.problem.main.name, 0), -float(loss)
 
     def should_stop(self) -> bool:
         """Call after each epoch."""
+        if not self.batches:
+            return False
         self.epochs_since_best += 1
         if (quality := self._quality()) > self.best:
             self.best, self.epochs_since_best = quality, 0

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from clnlu_bench import cache
 from clnlu_bench.models.encoder import Encoder, Fixed, Remembered
+from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.training.author import Author
 from clnlu_bench.training.state import digest
 
@@ -60,7 +61,7 @@ class Stages(Fixed):
         self.set_clock(asked + float(result.pop(SECONDS)))
         return result
 
-    def features(self, encoder: Encoder, x: Tensor) -> Remembered:
+    def features(self, encoder: Encoder, x: Tokens) -> Remembered:
         """What a frozen encoder gives for `x`."""
         if len(x) < WORTH_SHARING or self.author.has_altered(encoder):
             return Remembered(x, encoder.all_features(x), encoder.per_word)

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.models.encoder import Fixed
+from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.settings import Settings
 from clnlu_bench.training.utterance_keys import Met
 
@@ -65,6 +66,8 @@ def _parts(item: Any) -> list[Any]:
         return list(item.flat)
     if isinstance(item, (*VALUES, Footprint, Settings)):
         return []
+    if isinstance(item, Tokens):  # its texts are the same utterances again
+        return [item.ids, item.mask, item.word_starts]
     if isinstance(item, Mapping):
         return [part for pair in item.items() for part in pair]
     if isinstance(item, (set, frozenset)):
@@ -105,6 +108,8 @@ def footprint(root: object, met: Met | None = None) -> Footprint:
         if isinstance(item, Tensor):
             parameters += item.numel() * item.is_floating_point()
             size += item.numel() * item.element_size()
+        elif isinstance(item, Tokens):
+            size += sum(len("".join(text)) for text in item.texts)
         elif isinstance(item, AvalancheDataset):
             examples += len(item)
             size += len(item) * footprint(item[0]).size_bytes if len(item) else 0
@@ -128,6 +133,8 @@ def digest(root: object) -> str:
                 on_gpu.append(raw)
             else:
                 hasher.update(raw.cpu().numpy().data)
+        elif isinstance(item, Tokens):
+            hasher.update(ascii(item.texts.tolist()).encode())
         elif isinstance(item, np.ndarray):
             hasher.update(item.tobytes())
         elif isinstance(item, (*VALUES, Footprint)):

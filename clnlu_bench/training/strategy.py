@@ -8,8 +8,8 @@ from torch import Tensor
 
 from clnlu_bench import settings as typed
 from clnlu_bench.models.model import Model, build_model
+from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.records.schema import Category
-from clnlu_bench.training.decoding import Decoder
 from clnlu_bench.training.optimizer import Groups
 
 if TYPE_CHECKING:
@@ -19,14 +19,15 @@ if TYPE_CHECKING:
 class Strategy(SupervisedPlugin):  # type: ignore[misc]
     """An Avalanche plugin with typed settings. As it stands, it fine-tunes on one experience after another.
 
-    Besides Avalanche's hooks it has the methods below. Whatever it keeps in attributes is checkpointed and
+    Besides Avalanche's hooks it has the methods below. Whatever it keeps in attributes is saved with the model and
     counts towards its size; what prediction needs belongs in the model's parameters and buffers.
     """
 
     class Settings(typed.Settings):
         pass
 
-    works_with: ClassVar[Collection[str]] = ("slots", "tasks", "classes")
+    # The names of problems. Empty means all.
+    works_with: ClassVar[Collection[str]] = ()
     # `attrnn`, `textcnn`, `transformer` or a registered name. Empty means any.
     encoders: ClassVar[Collection[str]] = ()
     category: ClassVar[Category] = "rehearsal-free"
@@ -35,8 +36,6 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
     own_base: ClassVar[bool] = False
     # Each task is learned apart and never touched again, so its slice is scored only once.
     per_task: ClassVar[bool] = False
-    # The learner sets it.
-    board_decoder = Decoder()
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
@@ -60,14 +59,14 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
         """Learn from `learner.train_data`."""
         learner.run_epochs()
 
-    def label_scores(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def label_scores(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         """Logits or log-probabilities (B, C) or (B, C, L), for the board to decode. It must change nothing."""
         logits: Tensor = model(x, t)
         return logits
 
-    def predict(self, model: Model, x: Tensor, t: Tensor) -> Tensor:
+    def predict(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         """Label ids (B,) or (B, L). It must change nothing."""
-        return self.board_decoder(self.label_scores(model, x, t), x)
+        return model.decode(self.label_scores(model, x, t), x)
 
     def extras(self, learner: "Learner") -> dict[str, float]:
         """Figures of the strategy's own, for the record of each step."""

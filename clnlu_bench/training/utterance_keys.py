@@ -1,14 +1,14 @@
 """Knows an utterance again in the forms in which a strategy may store it: as token ids, text or words."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import regex
 import torch
 from torch import Tensor
 
-from clnlu_bench.models.examples import row_keys
+from clnlu_bench.models.tokens import Tokens
 
 # What a tokenizer adds or drops on the way to ids and back.
 INESSENTIAL = regex.compile(r"\[[a-z]+\]|</?[a-z]+>|[^\p{L}\p{N}]")
@@ -21,6 +21,11 @@ def text_key(text: str) -> bytes:
     return f"text {INESSENTIAL.sub('', unicodedata.normalize('NFKD', text).casefold())}".encode()
 
 
+def row_keys(ids: Tensor) -> Iterator[bytes]:
+    """For each utterance, bytes that do not depend on how far it is padded."""
+    return (row.tobytes().rstrip(b"\0") for row in ids.cpu().numpy())
+
+
 class Met:
     """The utterances that a learner has been given."""
 
@@ -28,15 +33,15 @@ class Met:
         self._keys: set[bytes] = set()
         self._labels: set[str] = set()
 
-    def add(self, x: Tensor, texts: Iterable[str], labels: Iterable[str]) -> None:
-        self._keys.update(row_keys(x.abs()), map(text_key, texts))
-        self._keys.discard(text_key(""))
+    def add(self, x: Tokens, labels: Iterable[str]) -> None:
+        self._keys.update(row_keys(x.ids), (text_key("".join(text)) for text in x.texts))
+        self._keys -= {b"", text_key("")}
         self._labels.update(labels)
 
     def count(self, item: object) -> int:
         """How many of them `item` is."""
         if isinstance(item, Tensor) and item.dtype in ID_TYPES and item.dim() and item.numel():
-            return sum(key in self._keys for key in row_keys(item.reshape(-1, item.shape[-1]).long().abs()))
+            return sum(key in self._keys for key in row_keys(item.reshape(-1, item.shape[-1]).long()))
         if isinstance(item, str):
             lines = [] if item in self._labels else item.splitlines()
             return sum(text_key(line) in self._keys for line in lines if not NAME.fullmatch(line))

@@ -1,7 +1,7 @@
 import pytest
 
 from clnlu_bench.authoring.applying import apply_settings
-from clnlu_bench.running.board import Board
+from clnlu_bench.boards.board import Board
 
 KEPT = {"kept": 5, "train.clip": 2}
 ROWS = [

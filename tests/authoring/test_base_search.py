@@ -8,9 +8,9 @@ from fake_records import GPU
 
 from clnlu_bench import ClnluError, tune_board
 from clnlu_bench.authoring import searching
-from clnlu_bench.records.search import BoardSearch
-from clnlu_bench.running.board import Board
-from clnlu_bench.running.plan import Choices, plan
+from clnlu_bench.boards.board import Board
+from clnlu_bench.boards.cells import Choices, plan
+from clnlu_bench.boards.search import BoardSearch
 
 BOARD = """
 scenarios = ["demo-intents"]

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from cells import CLNLU
 
-from clnlu_bench.authoring.trials import examine
+from clnlu_bench.authoring.examination import examine
+from clnlu_bench.boards.source_code import StrategySource
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running.source_code import StrategySource
 
 PAGE = (Path(__file__).parents[2] / "docs" / "strategies.md").read_text(encoding="utf-8")
 

@@ -29,7 +29,7 @@ class Idle(Strategy): pass
 class Bag(Encoder):
     size = 5
     def token_ids(self, texts): return [[len(text)] for text in texts]
-    def encode(self, x): return torch.eye(5)[x[:, 0]]
+    def encode(self, x): return torch.eye(5)[x.ids[:, 0]]
 ''',
 }
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from clnlu_bench.authoring.proposals import next_round, propose
-from clnlu_bench.records.search import Range, RowSearch, Trial
+from clnlu_bench.boards.search import Range, RowSearch, Trial
 
 RATE = Range(low=0.01, high=1, widest=(0.001, 10), log=True, integer=False)
 

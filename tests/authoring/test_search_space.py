@@ -3,7 +3,7 @@ from cells import jobs_for, strategy_file
 
 from clnlu_bench import ClnluError
 from clnlu_bench.authoring.search_space import search_spaces
-from clnlu_bench.running.board import Row
+from clnlu_bench.boards.board import Row
 
 IMPORTS = "from typing import Annotated, ClassVar\nfrom pydantic import Field\nfrom clnlu_bench import Search"
 

@@ -8,9 +8,9 @@ from fake_records import clnlu
 
 from clnlu_bench import ClnluError, run, submit, tune_board, verify
 from clnlu_bench.authoring import searching
-from clnlu_bench.records.search import BoardSearch
+from clnlu_bench.boards.board import Board
+from clnlu_bench.boards.search import BoardSearch
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running.board import Board
 
 HEAD = """
 scenarios = ["demo-slots"]

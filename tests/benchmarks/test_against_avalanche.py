@@ -15,7 +15,6 @@ from cells import CLNLU
 
 import clnlu_bench
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.scoring.tally import main_metric
 from clnlu_bench.settings import DEFAULT_ENCODER
 
 SIX_ROWS = ["joint", "single", "freeze", "seq", "replay", "mell"]
@@ -93,7 +92,7 @@ def test_against_avalanche(benchmark, real_data, tmp_path, work):
     operations = useful_operations(board, rows, lines, base, epochs) * len(seeds.split(","))
     for precision in precisions:
         records, seconds = RecordFolder(tmp_path / precision).records(), figures[precision]["seconds"]
-        finals = {row: [r.steps[-1].scores[main_metric(r.kind)] for r in records if r.row == row] for row in rows}
+        finals = {row: [r.steps[-1].scores[r.problem.main.name] for r in records if r.row == row] for row in rows}
         rate = matrix_rate(records[0].hardware.precision)
         figures[precision] |= {
             "ratio": stock_seconds / seconds,

@@ -3,6 +3,7 @@
 import copy
 import random
 
+import numpy as np
 import torch
 from avalanche.evaluation.metrics import loss_metrics
 from avalanche.training import Naive
@@ -11,11 +12,26 @@ from seqeval.metrics import f1_score
 from torch.nn.utils.rnn import pad_sequence
 from yardstick import DEVICE, dataset, merged, stream
 
-from clnlu_bench import EncoderSettings, Examples, build_model
+from clnlu_bench import EncoderSettings, Examples, Tokens, build_model
 from clnlu_bench.strategies._engines import combined
 from clnlu_bench.strategies.progmodel import ProgModel, Progressive
 
 ENCODER, LR = EncoderSettings(name="attrnn"), 2e-3
+
+
+def tokens(ids):
+    return Tokens(ids, ids != 0, ids != 0, np.empty(len(ids), object))
+
+
+class OnIds(torch.nn.Module):
+    """Stock Avalanche gets plain tensors."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids):
+        return self.model(tokens(ids))
 
 
 class Experiment:
@@ -23,7 +39,7 @@ class Experiment:
         self.epochs, self.groups = epochs, [group["train"] for group in groups if group["train"]]
         self.test = [line for group in groups for line in group["test"]]
         self.tokenize = build_model("slots", ENCODER).encoder.tokenize
-        self.test_x = self.tokenize([line["tokens"] for line in self.test]).to(DEVICE)
+        self.test_x = self.tokenize([line["tokens"] for line in self.test]).ids.to(DEVICE)
 
     def examples(self, lines):
         tags = [torch.tensor([self.tags.index(tag) for tag in line["tags"]]) for line in lines]
@@ -32,14 +48,14 @@ class Experiment:
 
     @torch.no_grad()
     def f1(self, scorer):
-        predicted = torch.cat([scorer(batch).argmax(1) for batch in self.test_x.split(128)]).tolist()
+        predicted = torch.cat([scorer(tokens(batch)).argmax(1) for batch in self.test_x.split(128)]).tolist()
         gold = [line["tags"] for line in self.test]
         named = [[self.tags[i] for i in row[: len(tags)]] for row, tags in zip(predicted, gold, strict=True)]
         return 100 * f1_score(gold, named, zero_division=0)
 
     def train(self, model, data, groups, plugins):
         Naive(
-            model=model,
+            model=OnIds(model),
             optimizer=torch.optim.Adam(groups),
             train_mb_size=32,
             train_epochs=self.epochs,
@@ -56,7 +72,7 @@ class Experiment:
         lines = (line for group in (self.groups[0], *later) for line in group)
         self.tags = list(dict.fromkeys(tag for line in lines for tag in line["tags"]))
         steps = [self.examples(lines) for lines in (self.groups[0], *later)]
-        datasets = [dataset(each.x, each.y, 0) for each in steps]
+        datasets = [dataset(each.x.ids, each.y, 0) for each in steps]
         plugins = [ReplayPlugin(mem_size=round(0.07 * sum(map(len, steps))))] if row == "replay" else []
         model, copies = None, []
         for step, examples in enumerate(steps):
@@ -79,10 +95,10 @@ class Experiment:
             self.train(model, data, groups, plugins)
             scorer = model.votes if row == "c-progmodel" and step else model
             if row == "ft-cp":
-                copies.append((copy.deepcopy(model), examples.x.unique().to(DEVICE)))
+                copies.append((copy.deepcopy(model), examples.x.ids.unique().to(DEVICE)))
 
                 def scorer(x):
-                    return combined([each(x) for each, _ in copies], [torch.isin(x, words) for _, words in copies])
+                    return combined([each(x) for each, _ in copies], [torch.isin(x.ids, words) for _, words in copies])
 
             score = self.f1(scorer)
         return score

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from clnlu_bench import inspect
 from clnlu_bench.cli.main import app
-from clnlu_bench.data.problems import MOST_LISTED
+from clnlu_bench.data.faults import MOST_LISTED
 
 CLEAN = "text,intent\n" + "".join(f"{intent} {number},{intent}\n" for intent in "ab" for number in range(3))
 

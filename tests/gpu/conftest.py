@@ -18,12 +18,3 @@ if os.environ.get("PRETEND_GPU"):
 def gpu():
     if not torch.cuda.is_available():
         pytest.skip("needs a CUDA GPU")
-
-
-@pytest.fixture
-def replays(monkeypatch):
-    """Turns graphs on, and is a list that grows with each replay of one."""
-    monkeypatch.setenv("CLNLU_CUDA_GRAPHS", "1")
-    seen, replay = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: seen.append(1) or replay(graph))
-    return seen

@@ -3,9 +3,9 @@
 import pytest
 import torch
 from torch import nn
+from waits import never_waits
 
-from clnlu_bench.models.examples import sent
-from clnlu_bench.training.graphs import never_waits
+from clnlu_bench.models.tokens import sent
 from clnlu_bench.training.state import digest
 
 HOST = torch.tensor([2, 0, 1])
@@ -53,20 +53,6 @@ def test_an_lstm_has_no_backward_pass_in_eval_mode():
     states, _ = nn.LSTM(2, 2).to("cuda").eval()(torch.ones(3, 1, 2, device="cuda"))
     with pytest.raises(RuntimeError, match="training mode"):
         states.sum().backward()
-
-
-def test_a_graph_works_only_when_replayed_and_reads_its_inputs_anew():
-    x, total, graph = torch.ones(2, device="cuda"), torch.zeros((), device="cuda"), torch.cuda.CUDAGraph()
-    torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        graph.capture_begin()
-        total += (2 * x).sum()
-        graph.capture_end()
-    assert total == 0
-    graph.replay()
-    x.fill_(10)
-    graph.replay()
-    assert total == 44
 
 
 def test_a_digest_sees_each_flipped_bit_and_each_swap():

@@ -1,16 +1,15 @@
-import copy
 from dataclasses import replace
 
 import pytest
 import torch
-from cells import course_of, records_of
+from cells import experiment_of, records_of
+from waits import never_waits
 
 from clnlu_bench import Learner, load_model, registry
-from clnlu_bench.running.board import Row
-from clnlu_bench.running.checkpoint import pickled, unpickled
-from clnlu_bench.running.loading import imported
-from clnlu_bench.running.source_code import StrategySource
-from clnlu_bench.training.graphs import never_waits
+from clnlu_bench.boards.board import Row
+from clnlu_bench.boards.source_code import StrategySource
+from clnlu_bench.running import checkpoint
+from clnlu_bench.training.loading import imported
 
 SHORT = {"train.epochs": 1, "train.batch_size": 64, "run.precision": "float32"}
 SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge": {"features": 50}}
@@ -18,7 +17,7 @@ SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge
 
 def kinds_of(name):
     with imported(StrategySource.find(name, None)) as loaded:
-        return loaded.declared.works_with
+        return loaded.declared.works_with or ("slots", "tasks", "classes")
 
 
 CASES = [(kind, name) for name in registry.strategies() for kind in kinds_of(name)]
@@ -53,23 +52,22 @@ def test_a_strategy_trains_saves_and_loads(tmp_path, options, kind, name):
 
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_a_strategy_resumes_and_never_waits_within_an_epoch(tmp_path, monkeypatch, options, name):
-    waited, epoch = [], Learner._epoch
+    waited, epoch = [], Learner.training_epoch
 
-    def watched(learner, update):
-        waited.append(not never_waits(lambda: epoch(learner, update)))
+    def watched(learner):
+        waited.append(not never_waits(lambda: epoch(learner)))
 
-    monkeypatch.setattr(Learner, "_epoch", watched)
-    course = course_of(tmp_path, row(name), **options)
-    course.advance()
-    course.advance()
-    resumed = copy.copy(course)
-    resumed.standing = unpickled(pickled(course.standing))
-    resumed.learner = resumed.standing.learner
-    for each in (course, resumed):
+    monkeypatch.setattr(Learner, "training_epoch", watched)
+    experiment = experiment_of(tmp_path, row(name), **options)
+    experiment.advance()
+    experiment.advance()
+    resumed = experiment_of(tmp_path, row(name), **options)
+    checkpoint.resume(resumed, checkpoint.snapshot(experiment))
+    for each in (experiment, resumed):
         each.advance()
     assert not any(waited)
     torch.testing.assert_close(
-        resumed.learner.model.state_dict(), course.learner.model.state_dict(), atol=2e-3, rtol=0.01
+        resumed.model.learner.model.state_dict(), experiment.model.learner.model.state_dict(), atol=2e-3, rtol=0.01
     )
 
 

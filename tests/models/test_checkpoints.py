@@ -6,10 +6,9 @@ import safetensors.torch
 import tokenizers
 import torch
 import transformers
-from cells import records_of
+from cells import records_of, tokens
 
 from clnlu_bench import ClnluError, EncoderSettings, build_model, load_model, pretrained, registry
-from clnlu_bench.models.encoder import checks
 from clnlu_bench.models.transformer import Transformer
 
 WORDS = ["please", "book", "two", "flights", "to", "Oslo", "tomorrow"]
@@ -79,19 +78,20 @@ def modern_bert(tmp_path_factory):
 def test_a_sliding_window_is_kept_at_any_length(modern_bert, length, packs):
     torch.manual_seed(0)
     encoder, x = encoder_in(modern_bert, max_length=length), torch.randint(3, 200, (2, length))
-    torch.testing.assert_close(encoder(x), transformers.AutoModel.from_pretrained(modern_bert)(x - 1)[0])
+    torch.testing.assert_close(encoder(tokens(x)), transformers.AutoModel.from_pretrained(modern_bert)(x)[0])
     assert encoder.pays_for_padding != packs
 
 
 def test_words_are_cut_as_in_running_text(modern_bert):
-    (ids,) = encoder_in(modern_bert).token_ids([WORDS])
+    x = encoder_in(modern_bert).tokenize([WORDS])
     running = transformers.AutoTokenizer.from_pretrained(modern_bert)(" ".join(WORDS))["input_ids"]
-    assert [abs(each) - 1 for each in ids] == running
-    assert sum(each > 0 for each in ids) == len(WORDS)
+    assert x.ids.tolist() == [running] and x.texts.tolist() == [WORDS]
+    assert x.word_starts.sum() == len(WORDS)
 
 
-def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, modern_bert):
-    with checks(False):
+def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, monkeypatch, modern_bert):
+    with monkeypatch.context() as before:
+        before.setattr("clnlu_bench.models.transformer.word_prefix", lambda _: "")
         (record,) = records_of(
             tmp_path, "finetune", settings={"encoder.name": str(modern_bert), "train.epochs": 8}, keep_model=True
         )
@@ -102,6 +102,7 @@ def test_a_kept_model_from_before_the_checks_opens_as_it_was_trained(tmp_path, m
     with safetensors.safe_open(path, "pt") as file:
         manifest = json.loads(file.metadata()["clnlu-bench"])
     del manifest["encoder_checked"]
+    manifest["format_version"] = 1
     safetensors.torch.save_file(
         safetensors.torch.load_file(path), tmp_path / "old", {"clnlu-bench": json.dumps(manifest)}
     )

@@ -5,12 +5,13 @@ import shutil
 import pytest
 import torch
 import transformers
+from cells import tokens
 
-from clnlu_bench import IGNORE, ClnluError, EncoderSettings, Utterance
+from clnlu_bench import IGNORE, ClnluError, EncoderSettings, Utterance, problem_named
 from clnlu_bench.models import transformer
 from clnlu_bench.models.packing import Padding, fill_bins
 from clnlu_bench.models.transformer import Transformer
-from clnlu_bench.training.labels import Labels
+from clnlu_bench.training.labelling import labelled
 
 SMALL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 64}
 FAMILIES = {
@@ -47,8 +48,8 @@ def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, monkeypatc
         monkeypatch.setattr(transformer, "lay_out", lambda x, _heads: Padding(x))
     for seed in range(4):
         x = ragged(seed)
-        expected = stock(input_ids=(x - 1).clamp(min=0), attention_mask=(x != 0).long())[0][x != 0]
-        actual, weights = ours(x.to(device)).cpu()[x != 0], torch.randn_like(expected)
+        expected = stock(input_ids=x, attention_mask=(x != 0).long())[0][x != 0]
+        actual, weights = ours(tokens(x).to(device)).cpu()[x != 0], torch.randn_like(expected)
         torch.testing.assert_close(actual, expected, atol=1e-4, rtol=1e-4)
         (expected * weights).sum().backward()
         (actual * weights).sum().backward()
@@ -78,15 +79,15 @@ def test_inner_layers_are_read_beside_the_last(tiny_bert):
     encoder, x = Transformer(EncoderSettings(name=tiny_bert), per_word=True).eval(), ragged(0).clamp(max=60)
     encoder.read_depths(2)
     stock = transformers.AutoModel.from_pretrained(tiny_bert)
-    states = stock((x - 1).clamp(min=0), (x != 0).long(), output_hidden_states=True).hidden_states
-    torch.testing.assert_close(encoder(x)[x != 0], torch.cat(states[1:], -1)[x != 0], atol=1e-4, rtol=0)
+    states = stock(x, (x != 0).long(), output_hidden_states=True).hidden_states
+    torch.testing.assert_close(encoder(tokens(x))[x != 0], torch.cat(states[1:], -1)[x != 0], atol=1e-4, rtol=0)
     assert pickle.loads(pickle.dumps(encoder)).size == 2 * stock.config.hidden_size
 
 
 def test_each_word_carries_one_tag_however_it_is_cut(tiny_bert):
     encoder = Transformer(EncoderSettings(name=tiny_bert), per_word=True)
     utterance = Utterance("", None, ("osloish", "\u200b", "room"), ("B-city", "O", "B-thing"))
-    examples = Labels("slots").encode(encoder, [utterance], 0)
+    examples = labelled(problem_named("slots"), [utterance], encoder.tokenize([utterance.tokens]), {}, 0)
     assert examples.y.tolist() == [[IGNORE, 0, IGNORE, 1, 2, IGNORE]]  # [CLS] oslo ##ish [UNK] room [SEP]
 
 

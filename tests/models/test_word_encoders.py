@@ -1,6 +1,7 @@
 import pytest
 import torch
 import transformers
+from cells import tokens
 from sklearn.decomposition import PCA
 
 from clnlu_bench import BiLstm, ClnluError, EncoderSettings, dropout
@@ -42,7 +43,7 @@ def test_the_bilstm_equals_torchs_on_each_utterance_alone():
     leftward = {f"{name}_reverse": weight for name, weight in ours.leftward.state_dict().items()}
     stock.load_state_dict(ours.rightward.state_dict() | leftward)
     embedded, lengths = torch.randn(3, 5, 4), [5, 1, 3]
-    states = ours(embedded, (torch.arange(5) < torch.tensor(lengths)[:, None]).long())
+    states = ours(embedded, tokens((torch.arange(5) < torch.tensor(lengths)[:, None]).long()))
     for row, length in enumerate(lengths):
         torch.testing.assert_close(states[row, :length], stock(embedded[row, :length])[0])
 
@@ -55,8 +56,8 @@ def test_features_depend_neither_on_padding_nor_on_being_remembered(name, per_wo
     encoder = build_encoder(EncoderSettings(name=name, vectors="random", hidden_size=8), per_word).eval()
     x = encoder.tokenize([["a", "b"], ["c", "a", "d", "e", "f"]])
     encoder.grow(x[:1])
-    alone, beside = encoder(x[:1, :2])[0], encoder(x)[0]
-    found = Remembered(x, encoder.all_features(x), per_word).find(x.flip(0))[1]
+    alone, beside = encoder(x.pick(torch.tensor([0]), 2))[0], encoder(x)[0]
+    found = Remembered(x, encoder.all_features(x), per_word).find(x[torch.tensor([1, 0])])[1]
     for features in (beside, found):
         torch.testing.assert_close(features[:2] if per_word else features, alone)
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from fake_records import CPU, GPU, fake_board, fake_failure, fake_record, fake_row, fake_stream
 
-from clnlu_bench.records.schema import STRATEGY_CODE, EncoderInfo
+from clnlu_bench.records.schema import STRATEGY_CODE, EncoderInfo, Record
 from clnlu_bench.reporting import tables
 from clnlu_bench.reporting.advice import picks
 from clnlu_bench.reporting.forgotten import most_forgotten
@@ -161,7 +161,9 @@ def test_a_pooled_slice_is_not_averaged_over_seeds_that_order_it_differently():
 
     def turned(record):
         piece = record.slices[0].model_copy(update={"utterances": record.slices[0].utterances[::-1]})
-        return record.model_copy(update={"seed": 1, "order": record.order[::-1], "slices": [piece]})
+        return Record.of(
+            **record.model_dump() | {"seed": 1, "order": record.order[::-1], "steps": record.steps}, slices=[piece]
+        )
 
     [alone], [both] = comparisons([one, other]), comparisons([one, other, turned(one), turned(other)])
     assert both.entries[0].minus(both.entries[1]).p == pytest.approx(alone.entries[0].minus(alone.entries[1]).p)

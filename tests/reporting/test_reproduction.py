@@ -2,7 +2,7 @@ import pytest
 from fake_records import GPU, fake_row, fake_stream, saved, searched
 
 from clnlu_bench import report
-from clnlu_bench.records.search import BoardSearch
+from clnlu_bench.boards.search import BoardSearch
 from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.reproduction import reproductions
 

@@ -3,12 +3,11 @@
 from dataclasses import replace
 
 import pytest
-import torch
-from cells import course_of, jobs_for, outcome, records_of, run_jobs, strategy_file
+from cells import experiment_of, jobs_for, outcome, records_of, run_jobs, strategy_file
 
-from clnlu_bench import ClnluError, cache, registry
+from clnlu_bench import ClnluError, Tokens, cache, registry
+from clnlu_bench.boards.board import Row
 from clnlu_bench.running import worker
-from clnlu_bench.running.board import Row
 from clnlu_bench.running.job import finished
 from clnlu_bench.training.state import footprint
 from clnlu_bench.training.utterance_keys import Met
@@ -26,10 +25,10 @@ def before_training_exp(self, learner, **_):
 
 
 def spy_on(tmp_path):
-    course = course_of(tmp_path, strategy_file(tmp_path, SPY, preamble="SEEN = []"))
-    while not course.finished:
-        course.advance()
-    return course.experiences, course.learner.strategy.before_training_exp.__globals__["SEEN"]
+    experiment = experiment_of(tmp_path, strategy_file(tmp_path, SPY, preamble="SEEN = []"))
+    while not experiment.finished:
+        experiment.advance()
+    return experiment.experiences, experiment.model.learner.strategy.before_training_exp.__globals__["SEEN"]
 
 
 def test_1_a_strategy_that_walks_the_benchmark_finds_only_the_current_experience(tmp_path):
@@ -48,7 +47,7 @@ def test_1_only_a_bound_gets_all_experiences_at_once(tmp_path):
 
 
 def test_1_a_label_that_has_not_arrived_cannot_be_predicted(tmp_path):
-    path = strategy_file(tmp_path, "def predict(self, model, x, t):\n    return torch.full_like(x, 12)")
+    path = strategy_file(tmp_path, "def predict(self, model, x, t):\n    return torch.full_like(x.ids, 12)")
     with pytest.raises(ClnluError, match="not been shown"):
         records_of(tmp_path, path)
 
@@ -113,10 +112,12 @@ def test_4_a_row_cannot_spoil_the_base_model_that_it_shares(tmp_path, empty_cach
     [
         "learner.train_data[:7]",
         "list(learner.train_data.x[:7])",
+        "list(learner.train_data.x.ids[:7])",
+        "learner.train_data.x.texts[:7].copy()",
         "learner.experience.dataset.subset(range(7))",
-        "learner.train_data.x[:7].tolist()",
-        "learner.train_data.x[:7].numpy()",
-        "[row.numpy().tobytes() for row in learner.train_data.x[:7]]",
+        "learner.train_data.x.ids[:7].tolist()",
+        "learner.train_data.x.ids[:7].numpy()",
+        "[row.numpy().tobytes() for row in learner.train_data.x.ids[:7]]",
         "(lambda x: lambda: x)(learner.train_data.x[:7])",
         "lambda x=learner.train_data.x[:7]: x",
     ],
@@ -153,7 +154,7 @@ def test_5_examples_kept_as_text_are_counted(tmp_path, tiny_bert, form, special)
     def after_training_exp(self, learner, **_):
         tokenizer = AutoTokenizer.from_pretrained(learner.setup.encoder.name)
         rows = learner.train_data.x[:7]
-        texts = [tokenizer.decode(row[row > 0] - 1, skip_special_tokens={special}) for row in rows]
+        texts = [tokenizer.decode(row.ids[row.mask], skip_special_tokens={special}) for row in rows]
         self.kept = {form}
     """
     path = strategy_file(tmp_path, body, preamble="from transformers import AutoTokenizer")
@@ -163,7 +164,10 @@ def test_5_examples_kept_as_text_are_counted(tmp_path, tiny_bert, form, special)
 
 def test_5_a_label_that_reads_like_an_utterance_is_no_example():
     met = Met()
-    met.add(torch.tensor([[5, 6]]), ["Book flight!", "weight", "cancel it now"], ["book flight", "cancel", "it now"])
+    met.add(
+        Tokens.of(["Book flight!", "weight", "cancel it now"], [[5, 6]] * 3, [[1, 1]] * 3),
+        ["book flight", "cancel", "it now"],
+    )
     assert footprint([{"weight": "book flight"}, ["cancel", "it now"]], met).stored_examples == 0
     assert footprint("Cancel it now.", met).stored_examples == 1
 
@@ -211,19 +215,19 @@ def test_7_fresh_cached_and_resumed_cells_agree(tmp_path, monkeypatch, empty_cac
     (other_seed,) = records_of(tmp_path / "other", path, scenario=scenario, seed=1)
 
     monkeypatch.setattr(cache, "CHECKPOINT_SECONDS", 0)
-    advance, lessons = worker.Course.advance, []
+    advance, steps = worker.Experiment.advance, []
 
-    def advance_until_power_cut(course):
-        lessons.append(course.learner.steps_done)
-        if len(lessons) == 3:
+    def advance_until_power_cut(experiment):
+        steps.append(experiment.model.learner.steps_done)
+        if len(steps) == 3:
             raise ClnluError("power cut")
-        advance(course)
+        advance(experiment)
 
-    monkeypatch.setattr(worker.Course, "advance", advance_until_power_cut)
+    monkeypatch.setattr(worker.Experiment, "advance", advance_until_power_cut)
     with pytest.raises(ClnluError, match="power cut"):
         records_of(tmp_path / "resumed", path, scenario=scenario)
     (resumed,) = records_of(tmp_path / "resumed", path, scenario=scenario)
-    assert lessons[:4] == [0, 1, 2, 2]
+    assert steps[:4] == [0, 1, 2, 2]
     assert outcome(fresh) == outcome(cached) == outcome(resumed) != outcome(other_seed)
 
 

@@ -8,8 +8,8 @@ from cells import CLNLU, TINY, jobs_for, outcome, records_of, run_jobs, strategy
 
 import clnlu_bench
 from clnlu_bench import load_model
+from clnlu_bench.boards.board import Board, Row
 from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.running.board import Board, Row
 
 LEARNING = {"train.epochs": 12}
 NOISE = "def noise(x): return x + torch.randn_like(x)"

@@ -8,7 +8,7 @@ from cells import TINY, strategy_file
 
 import clnlu_bench
 from clnlu_bench import ClnluError, pretrained
-from clnlu_bench.running.board import Board, Row
+from clnlu_bench.boards.board import Board, Row
 
 
 @pytest.mark.parametrize("pin", ["", "@abc"])

@@ -6,10 +6,10 @@ from cells import jobs_for
 from fake_records import fake_record, fake_scenario, saved
 
 from clnlu_bench import registry
+from clnlu_bench.boards.board import Board
+from clnlu_bench.boards.cells import Choices, plan
+from clnlu_bench.boards.costs import core_seconds
 from clnlu_bench.running import progress
-from clnlu_bench.running.board import Board
-from clnlu_bench.running.costs import core_seconds
-from clnlu_bench.running.plan import Choices, plan
 
 
 def test_the_time_left_counts_down_between_epochs(monkeypatch, capsys):

@@ -1,11 +1,11 @@
 import pytest
 import torch
-from cells import course_of, records_of
+from cells import examples_of, experiment_of, records_of
 from sklearn.linear_model import Ridge
 from torch import nn
 
 from clnlu_bench import by_position
-from clnlu_bench.running.board import Row
+from clnlu_bench.boards.board import Row
 from clnlu_bench.strategies._moments import matrix
 from clnlu_bench.strategies.accrue import Accrue, RecursiveHead
 
@@ -24,16 +24,16 @@ def test_the_recursive_head_equals_ridge_regression_on_all_data():
 
 
 def test_the_moments_give_the_squared_change_of_outputs_on_earlier_data(tmp_path):
-    course = course_of(tmp_path, "accrue")
-    course.advance()
-    model = course.learner.model
-    old = course.standing.labels.encode(model.encoder, course.experiences[0].train, 0)
+    experiment = experiment_of(tmp_path, "accrue")
+    experiment.advance()
+    model = experiment.model.learner.model
+    old = examples_of(experiment.model, experiment.experiences[0].train)
     before, anchor = by_position(model(old.x), old.y)[0], matrix(model.head)
     model.head.weight.data += torch.randn_like(model.head.weight)
     model.head.bias.data += 1
     change = matrix(model.head) - anchor
     measured = (by_position(model(old.x), old.y)[0] - before).square().sum()
-    assert (change @ course.learner.strategy.moments["head"] @ change.T).trace().item() == pytest.approx(
+    assert (change @ experiment.model.learner.strategy.moments["head"] @ change.T).trace().item() == pytest.approx(
         measured.item(), rel=1e-3
     )
 
@@ -41,7 +41,7 @@ def test_the_moments_give_the_squared_change_of_outputs_on_earlier_data(tmp_path
 def test_holding_forgets_less_and_stores_nothing(tmp_path):
     rows = (Row(strategy="accrue", settings={"hold": hold}) for hold in (0, 3))
     free, held = records_of(tmp_path, *rows, settings={"train.epochs": 8})
-    assert held.steps[-1].slices["hotels"]["slot_f1"] > free.steps[-1].slices["hotels"]["slot_f1"] + 20
+    assert held.slices[0].scores[2]["slot_f1"] > free.slices[0].scores[2]["slot_f1"] + 20
     assert held.steps[-1].stored_examples == 0
 
 
@@ -51,4 +51,4 @@ def test_it_learns_with_a_transformer(tmp_path, tiny_bert, scenario):
     (record,) = records_of(
         tmp_path, Row(strategy="accrue", settings={"features": 500}), scenario=scenario, settings=settings
     )
-    assert min(record.steps[0].slices[record.slices[0].name].values()) > 80
+    assert min(record.slices[0].scores[record.steps[0].step].values()) > 80

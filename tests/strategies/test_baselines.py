@@ -1,32 +1,16 @@
 import pytest
 import torch
-from cells import course_of, records_of
+from cells import experiment_of, records_of, strategy_file, tokens
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from torch import nn
 
 from clnlu_bench import Examples
-from clnlu_bench.records.tidy import figures
-from clnlu_bench.running.board import Row
-from clnlu_bench.strategies._reservoir import admit
-from clnlu_bench.strategies.ewc import ExampleFisher
+from clnlu_bench.boards.board import Row
+from clnlu_bench.strategies.ewc import fisher_diagonal
 from clnlu_bench.strategies.kernel_ridge import KernelHead
 from clnlu_bench.strategies.slda import Discriminant
-from clnlu_bench.training.bridge import to_dataset
-
-
-def test_the_reservoir_holds_every_example_equally_often():
-    torch.manual_seed(0)
-    kept = torch.zeros(40)
-    for _ in range(1500):
-        buffer, offered = torch.zeros(0).long(), 0
-        for size in (4, 26, 10):
-            buffer = torch.cat([buffer, torch.arange(offered, offered + size)])[admit(size, offered, 8)]
-            offered += size
-        assert len(buffer.unique()) == 8
-        kept[buffer] += 1
-    assert (kept / 1500 - 8 / 40).abs().max() < 0.04
 
 
 def test_what_each_row_stores(tmp_path):
@@ -48,13 +32,13 @@ def test_single_counts_the_models_that_it_does_not_hold(tmp_path, tiny_bert):
 @pytest.mark.parametrize("strategy", ["freeze", "lora", "single"])
 def test_rows_that_leave_old_tasks_alone_forget_nothing(tmp_path, tiny_bert, strategy):
     (record,) = records_of(tmp_path, strategy, scenario="demo-intents", settings={"encoder.name": tiny_bert})
-    assert figures(record)[7]["forgetting"] == figures(record)[7]["bwt"] == 0
+    assert record.steps[-1].retention == {"forgetting": 0, "bwt": 0}
 
 
 def test_rehearsal_forgets_less_than_fine_tuning(tmp_path):
     rows = "finetune", Row(strategy="replay", settings={"fraction": 0.5}), "derpp", "er-ace"
     records = records_of(tmp_path, *rows, scenario="demo-classes", settings={"train.epochs": 8})
-    plain, *rehearsing = (figures(record)[3]["forgetting"] for record in records)
+    plain, *rehearsing = (record.steps[3].retention["forgetting"] for record in records)
     assert max(rehearsing) < plain - 30
 
 
@@ -63,27 +47,38 @@ def test_a_stronger_penalty_keeps_old_outputs_closer(tmp_path, strategy):
     drifts = []
     for strength in (0, 1000):
         row = Row(strategy=strategy, settings={"strength": strength, "train.epochs": 20, "train.lr": 0.003})
-        course = course_of(tmp_path, row, scenario="demo-intents")
-        course.advance()
-        model = course.learner.model
-        x = model.encoder.tokenize([each.text for each in course.experiences[3].test])
+        experiment = experiment_of(tmp_path, row, scenario="demo-intents")
+        experiment.advance()
+        model = experiment.model.learner.model
+        x = model.encoder.tokenize([each.text for each in experiment.experiences[3].test])
         before = model(x, torch.zeros(len(x)).long())[:, :4].softmax(1)
-        course.advance()
+        experiment.advance()
         drifts.append((model(x, torch.zeros(len(x)).long())[:, :4].softmax(1) - before).abs().mean())
     assert drifts[1] < drifts[0] / 2
 
 
-def test_ewc_trains_as_with_avalanches_own_penalty(tmp_path, monkeypatch):
-    def weights():
-        course = course_of(tmp_path, "ewc", scenario="demo-classes", settings={"run.precision": "float32"})
-        for _ in range(3):
-            course.advance()
-        return course.learner.model.state_dict()
+STOCK_EWC = """
+from avalanche.training.plugins import EWCPlugin
+from avalanche.training.utils import ParamData
+from clnlu_bench import from_dataset
+from clnlu_bench.strategies.ewc import fisher_diagonal
+class Stock(EWCPlugin):
+    def compute_importances(self, model, criterion, optimizer, dataset, device, *_, **__):
+        found = fisher_diagonal(model, from_dataset(dataset).sample(200), device)
+        return {name: ParamData(name, each.shape, init_tensor=each) for name, each in found.items()}
+"""
 
-    by_hand = weights()
-    monkeypatch.delattr(ExampleFisher, "before_backward")
-    monkeypatch.delattr(ExampleFisher, "after_backward")
-    torch.testing.assert_close(by_hand, weights(), atol=1e-4, rtol=0)
+
+def test_ewc_trains_as_with_avalanches_own_penalty(tmp_path):
+    def weights(strategy):
+        experiment = experiment_of(tmp_path, strategy, scenario="demo-classes", settings={"run.precision": "float32"})
+        for _ in range(3):
+            experiment.advance()
+        return experiment.model.learner.model.state_dict()
+
+    body = "def plugins(self): return [Stock(50, mode='online', decay_factor=0.5)]"
+    stock = weights(strategy_file(tmp_path, body, preamble=STOCK_EWC))
+    torch.testing.assert_close(weights(Row(strategy="ewc", settings={"decay": 0.5})), stock, atol=1e-4, rtol=0)
 
 
 class Coin(nn.Module):
@@ -92,16 +87,13 @@ class Coin(nn.Module):
         self.weight = nn.Parameter(torch.zeros(2))
 
     def forward(self, x, t):
-        return x * self.weight
+        return x.ids * self.weight
 
 
 def test_the_fisher_information_of_a_fair_coin():
     """The gradient is ±x/2 whichever side falls, so the answer is the mean of x²/4."""
-    plugin = ExampleFisher(1)
-    plugin.samples = 9
-    dataset = to_dataset(Examples(torch.tensor([[2], [4]]), torch.tensor([0, 1]), torch.tensor([0, 0])))
-    importances = plugin.compute_importances(Coin(), None, None, dataset, torch.device("cpu"))
-    assert importances["weight"].data.tolist() == [2.5, 2.5]
+    examples = Examples(tokens(torch.tensor([[2], [4]])), torch.tensor([0, 1]), torch.tensor([0, 0]))
+    assert fisher_diagonal(Coin(), examples, torch.device("cpu"))["weight"].tolist() == [2.5, 2.5]
 
 
 def streamed(head):

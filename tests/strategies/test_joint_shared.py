@@ -3,7 +3,7 @@ from cells import records_of
 from torch.nn import functional
 
 from clnlu_bench import IMPOSSIBLE
-from clnlu_bench.running.board import Row
+from clnlu_bench.boards.board import Row
 from clnlu_bench.strategies.joint_shared import SharedHead
 
 

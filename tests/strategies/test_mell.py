@@ -2,10 +2,10 @@ import math
 
 import pytest
 import torch
-from cells import course_of, records_of
+from cells import experiment_of, records_of
 
-from clnlu_bench import ClnluError
-from clnlu_bench.running.board import Row
+from clnlu_bench import ClnluError, ContinualModel, Utterance
+from clnlu_bench.boards.board import Row
 from clnlu_bench.strategies.mell import GlobalMemory, MemoryHeads, fuse
 
 
@@ -43,6 +43,15 @@ def test_a_task_with_more_labels_than_k_is_refused():
         GlobalMemory(1).write(centroids(y1=1, y2=2, y3=3), task=0, gamma=0.5, capacity=2)
 
 
+def test_by_default_the_memory_makes_room_for_a_task_with_more_labels_than_the_base():
+    model = ContinualModel.new(
+        "tasks", "mell", {"encoder": {"name": "textcnn", "vectors": "random"}, "train.epochs": 1}
+    )
+    for task, labels in {"small": "ab", "large": "cdefg", "later": "hi"}.items():
+        model.learn({task: [Utterance(f"say {label}", label) for label in labels]})
+    assert len(model.learner.model.head.global_memory.labels) == 5
+
+
 def test_fusion_by_hand():
     # The scores are ln 3 and 0, so the weights are 3/4 and 1/4. The third label is not the task's.
     memory = torch.tensor([[[math.log(3), 4], [0, 8], [9, 9]]])
@@ -60,11 +69,13 @@ def test_it_grows_by_2d_plus_1_numbers_a_task_label(tmp_path, tiny_bert):
 
 
 def test_rates_and_memories(tmp_path):
-    course = course_of(tmp_path, Row(strategy="mell", settings={"gamma": 0, "lru": False}), scenario="demo-intents")
-    course.advance()
-    model = course.learner.model
+    experiment = experiment_of(
+        tmp_path, Row(strategy="mell", settings={"gamma": 0, "lru": False}), scenario="demo-intents"
+    )
+    experiment.advance()
+    model = experiment.model.learner.model
     before = {name: tensor.clone() for name, tensor in model.state_dict().items()}
-    course.advance()
+    experiment.advance()
 
     def moved(name):
         return (model.state_dict()[name][: len(before[name])] - before[name]).abs().max()

@@ -1,11 +1,10 @@
 import math
 
 import torch
-from cells import course_of
+from cells import examples_of, experiment_of
 
 from clnlu_bench import Examples
-from clnlu_bench.models.numerics import precision
-from clnlu_bench.running.board import Row
+from clnlu_bench.boards.board import Row
 from clnlu_bench.strategies._engines import combined
 from clnlu_bench.strategies.progmodel import context_gate
 
@@ -29,11 +28,10 @@ def test_c_ide_by_hand():
 
 
 def test_earlier_components_stay_bit_identical(tmp_path):
-    course, before = course_of(tmp_path, ROW), {}
-    while not course.finished:
-        with precision("bfloat16"):
-            course.advance()
-        now = {name: tensor.clone() for name, tensor in course.learner.model.state_dict().items()}
+    experiment, before = experiment_of(tmp_path, ROW, settings={"run.precision": "bfloat16"}), {}
+    while not experiment.finished:
+        experiment.advance()
+        now = {name: tensor.clone() for name, tensor in experiment.model.learner.model.state_dict().items()}
         assert now.keys() > before.keys()
         assert all(now[name].equal(tensor) for name, tensor in before.items())
         before = now
@@ -41,23 +39,25 @@ def test_earlier_components_stay_bit_identical(tmp_path):
 
 
 def test_a_component_keeps_its_own_words_only(tmp_path):
-    course = course_of(tmp_path, ROW)
-    while not course.finished:
-        course.advance()
-    sizes = [len(part.embedding.weight) for part in course.learner.model.components]
-    assert sizes == [len({word for u in each.train for word in u.tokens}) for each in course.experiences[1:]]
+    experiment = experiment_of(tmp_path, ROW)
+    while not experiment.finished:
+        experiment.advance()
+    sizes = [len(part.embedding.weight) for part in experiment.model.learner.model.components]
+    assert sizes == [len({word for u in each.train for word in u.tokens}) for each in experiment.experiences[1:]]
 
 
 def test_a_new_component_inherits_and_so_starts_as_the_model_before_it(tmp_path):
-    course = course_of(tmp_path, ROW, settings={"train.epochs": 6})
-    course.advance()
-    learner, base = course.learner, course.learner.model
-    new = course.standing.labels.encode(base.encoder, course.experiences[1].train, 1)
+    experiment = experiment_of(tmp_path, ROW, settings={"train.epochs": 6})
+    experiment.advance()
+    learner, base = experiment.model.learner, experiment.model.learner.model
+    new = examples_of(experiment.model, experiment.experiences[1].train)
     expected = base(new.x)
     learner.strategy.expand(learner)
     learner.model.grow(new, Examples.cat([new]))
     (component,) = learner.model.components
     torch.testing.assert_close(component.attention.state_dict(), base.encoder.attention.state_dict())
-    torch.testing.assert_close(component.embedding(new.x, base.encoder.vectors(new.x)), base.encoder.embed(new.x))
+    torch.testing.assert_close(
+        component.embedding(new.x.ids, base.encoder.vectors(new.x.ids)), base.encoder.embed(new.x.ids)
+    )
     actual = learner.model.eval()(new.x)[:, : expected.shape[1]]
     assert (actual - expected).abs().max() < 0.03 * expected.abs().max()

@@ -4,15 +4,19 @@ import sys
 import textwrap
 from pathlib import Path
 
-from clnlu_bench import ClnluError
+import numpy as np
+
+from clnlu_bench import ClnluError, Tokens
+from clnlu_bench.boards.board import Board, Row
+from clnlu_bench.boards.cells import Choices, plan
 from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.running import worker
-from clnlu_bench.running.board import Board, Row
-from clnlu_bench.running.course import Course
+from clnlu_bench.running.declaring import declare
+from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.job import group
-from clnlu_bench.running.loading import declare, imported
 from clnlu_bench.running.machine import Share
-from clnlu_bench.running.plan import Choices, plan
+from clnlu_bench.training.labelling import labelled
+from clnlu_bench.training.loading import imported
 
 CLNLU = str(Path(sys.executable).with_name("clnlu"))
 TINY = {
@@ -48,10 +52,20 @@ def records_of(folder, *strategies, **options):
     return run_jobs(jobs_for(folder, *strategies, **options))
 
 
-def course_of(folder, strategy, **options):
+def experiment_of(folder, strategy, **options):
     (job,) = jobs_for(folder, strategy, **options)
     with imported(job.cells[0].strategy) as loaded:
-        return Course(job.cells[0], worker.begin(job, loaded, worker.hardware_for(job), shared_stages=False))
+        return Experiment(job.cells, loaded, worker.hardware_for(job), shares_stages=False)
+
+
+def examples_of(model, utterances):
+    labels = {name: number for number, name in enumerate(model.labels)}
+    return labelled(model.problem, utterances, model.tokenize(utterances), labels, 0)
+
+
+def tokens(ids):
+    """From ids (B, L) in which 0 is padding."""
+    return Tokens(ids, ids != 0, ids != 0, np.full(len(ids), "", object))
 
 
 def outcome(record):

@@ -1,16 +1,20 @@
 """Records of made-up learners on made-up streams, scored by the real scoring code."""
 
+import gzip
 import json
 import random
 from functools import cache, reduce
+from hashlib import sha256
 from operator import getitem
 
 from typer.testing import CliRunner
 
 from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance
+from clnlu_bench.boards.search import BoardSearch, RowSearch, Trial
 from clnlu_bench.cli.main import app
 from clnlu_bench.records.schema import (
     PROTOCOL_VERSION,
+    Code,
     EncoderInfo,
     Failure,
     Hardware,
@@ -18,11 +22,8 @@ from clnlu_bench.records.schema import (
     SliceResult,
     Step,
 )
-from clnlu_bench.records.search import BoardSearch, RowSearch, Trial
-from clnlu_bench.records.store import RecordFolder
-from clnlu_bench.scoring.tally import headline, scores, tally_slice
+from clnlu_bench.records.store import RecordFolder, slices_path
 from clnlu_bench.settings import EncoderSettings
-from clnlu_bench.streams.stream import labels_of
 
 CPU = Hardware(device="cpu", processor="Test CPU", threads=2, precision="float32", jobs=1)
 GPU = CPU.model_copy(update={"device": "Test GPU", "precision": "bfloat16"})
@@ -56,8 +57,8 @@ def fake_record(
 ):  # fmt: skip
     """A learner that gets `skill` of a new slice right, and `decay` less with each later step."""
     stream = stream or fake_stream(kind)
-    kind, pieces, last = stream.kind, stream.slices(seed, split), len(stream.experiences) - 1
-    labels = sorted({"O", *(label for p in pieces for u in p.utterances for label in labels_of(u, kind))})
+    problem, kind, pieces, last = stream.problem, stream.kind, stream.slices(seed, split), len(stream.experiences) - 1
+    labels = sorted({"O", *(label for p in pieces for u in p.utterances for label in problem.labels(u))})
     ids = {label: index for index, label in enumerate(labels)}
     chance = random.Random(f"{row}{seed}{fields.get('scenario')}")
     luck = {piece.name: [chance.random() for _ in piece.utterances] for piece in pieces}
@@ -66,16 +67,20 @@ def fake_record(
         age = step - (piece.learned_at or 0)
         level = skill - decay * age if age >= 0 else skill / 2
         return [
-            [ids[label if draw < level else "O"] for label in labels_of(utterance, kind)]
+            [ids[label if draw < level else "O"] for label in problem.labels(utterance)]
             for utterance, draw in zip(piece.utterances, luck[piece.name], strict=True)
         ]
 
-    steps, learned = [], {}
+    steps, learned, matrix = [], {}, {piece.name: {} for piece in pieces}
     for step in range(stream.base - 1, last + 1):
         whole = step == last or (step - stream.base + 1) % every == 0
         seen = [p for p in pieces if kind == "slots" or p.learned_at <= step]
         scored = [p for p in seen if whole or p.learned_at == step]
-        tallies = [(piece, tally_slice(kind, piece, labels, predict(piece, step))) for piece in scored]
+        tallies = [
+            (piece, problem.tally(piece.utterances, problem.frames(predict(piece, step), labels))) for piece in scored
+        ]
+        for piece, each in tallies:
+            matrix[piece.name][step] = problem.scores(each)
         learned |= {piece.name: each.by_label for piece, each in tallies if piece.learned_at == step}
         size = 4 + growth * (step - stream.base + 1)
         steps.append(
@@ -86,14 +91,14 @@ def fake_record(
                 parameters=int(size * 250_000),
                 model_mb=size,
                 stored_examples=20 * step * (fields.get("category", "rehearsal-free") != "rehearsal-free"),
-                scores=headline(kind, stream.base, tallies) if whole else {},
-                slices={piece.name: scores(kind, each) for piece, each in tallies},
+                scores=problem.headline([(p.task, each) for p, each in tallies], stream.base) if whole else {},
             )
         )
     slices = [
         SliceResult(
             name=piece.name,
             learned_at=piece.learned_at,
+            scores=matrix[piece.name],
             labels_when_learned=learned.get(piece.name, {}),
             labels_at_end=each.by_label,
             predictions=predict(piece, last),
@@ -118,9 +123,10 @@ def fake_record(
         "encoder": EncoderInfo(name=EncoderSettings().name, revision="abc"),
         "hardware": CPU,
         "versions": {"clnlu-bench": "0.1.0"},
+        "code": Code(),
     }
-    place = {"row": row, "seed": seed, "split": split, "kind": kind, "base": stream.base}
-    return Record(**usual | fields, **place, labels=labels, steps=steps, slices=slices)
+    place = {"row": row, "seed": seed, "split": split, "problem": kind, "base": stream.base}
+    return Record.of(**usual | fields, **place, labels=labels, steps=steps, slices=slices)
 
 
 def fake_row(row, seeds=(0, 1, 2), **options):
@@ -161,11 +167,14 @@ def searched(folder, row, trials=(({}, 90),), **fields):
 
 
 def edited(root, place, value):
-    """Change the first record under `root` at a dotted place such as `steps.0.epochs`. Returns its path."""
+    """Change the first record under `root` at a dotted place such as `steps.0.epochs` or `slices.0.scores.@1`. Returns its path."""
     path = min(root.rglob("seed*.json"))
-    content = json.loads(path.read_text())
-    *parents, last = (int(key) if key.lstrip("-").isdigit() else key for key in place.split("."))
+    content, packed = json.loads(path.read_text()), slices_path(path)
+    content["slices"] = json.loads(gzip.decompress(packed.read_bytes()))
+    *parents, last = (int(key) if key.lstrip("-").isdigit() else key.removeprefix("@") for key in place.split("."))
     reduce(getitem, parents, content)[last] = value
+    packed.write_bytes(gzip.compress(json.dumps(content.pop("slices")).encode()))
+    content["slices_sha256"] = sha256(packed.read_bytes()).hexdigest()
     path.write_text(json.dumps(content))
     return path
 

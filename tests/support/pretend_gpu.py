@@ -1,23 +1,21 @@
 """A pretend CUDA device for machines without one: tensors say `cuda:0`, and the CPU does their arithmetic.
 
-It enforces CUDA's placement rules and cuDNN's rule on eval-mode RNNs, reports waits as torch's sync debug mode does,
-and replays graphs without running their Python. `tests/gpu/test_rules.py` holds it and a real card to the same rules.
+It enforces CUDA's placement rules and cuDNN's rule on eval-mode RNNs, and reports waits as torch's sync debug mode
+does. `tests/gpu/test_rules.py` holds it and a real card to the same rules.
 `install()` cannot be undone, so it needs a process of its own. It says nothing of kernels, autocast, memory or speed.
 """
 
 import warnings
-from contextlib import nullcontext
 from types import SimpleNamespace
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 aten, CPU, CUDA = torch.ops.aten, torch.device("cpu"), torch.device("cuda:0")
 # Autograd asks the driver about any tensor that C++ takes for CUDA. So C++ sees a Python backend, and only Python
 # sees `cuda:0`; autocast then does nothing.
 INNER = "pretend:0"
-state = SimpleNamespace(sync_debug_mode=0, capturing=None)
+state = SimpleNamespace(sync_debug_mode=0)
 WAITING = {
     "_local_scalar_dense",
     "nonzero",
@@ -36,58 +34,10 @@ INDEXING = {"index", "index_put", "index_put_", "_index_put_impl_"}
 
 
 def note_wait(what):
-    if state.capturing:
-        raise RuntimeError(f"{what}: operation not permitted when stream is capturing")
     if state.sync_debug_mode in (2, "error"):
         raise RuntimeError(f"called a synchronizing CUDA operation: {what}")
     if state.sync_debug_mode:
         warnings.warn(f"called a synchronizing CUDA operation: {what}", stacklevel=2)
-
-
-class Graph:
-    """Capturing notes each operation and then undoes it. Replaying does them again, into the same tensors."""
-
-    def capture_begin(self, **_):
-        self.operations, self.overwritten, state.capturing = [], [], self
-        self.random_state = torch.get_rng_state()
-
-    def note(self, func, args, kwargs):
-        for each in written_by(func, args, kwargs):
-            mapped(lambda tensor: self.overwritten.append((tensor.detach(), tensor.detach().clone())), each)
-        result = func(*args, **kwargs)
-        if not func.is_view:
-            self.operations.append((func, args, kwargs, result, torch.is_grad_enabled()))
-        return result
-
-    def capture_end(self):
-        state.capturing = None
-        for tensor, before in reversed(self.overwritten):
-            tensor.data.copy_(before)
-        torch.set_rng_state(self.random_state)
-
-    def replay(self):
-        with torch._C._DisableTorchDispatch():
-            for func, args, kwargs, result, with_grad in self.operations:
-                args, kwargs = (
-                    mapped(lambda tensor: tensor.data, args),
-                    {k: mapped(lambda tensor: tensor.data, v) for k, v in kwargs.items()},
-                )
-                with torch.set_grad_enabled(with_grad):  # the CPU's LSTM keeps its workspace only then
-                    fresh = func(*args, **kwargs)
-                for old, new in zip(tree_leaves(result), tree_leaves(fresh), strict=True):
-                    if isinstance(old, torch.Tensor) and old.data_ptr() != new.data_ptr():
-                        old.data.copy_(new)
-
-    def pool(self):
-        return None
-
-
-class Stream:
-    def __init__(self, *_):
-        pass
-
-    def wait_stream(self, _):
-        pass
 
 
 def written_by(func, args, kwargs):
@@ -95,10 +45,6 @@ def written_by(func, args, kwargs):
     return [
         args[i] if i < len(args) else kwargs.get(a.name) for i, a in arguments if a.alias_info and a.alias_info.is_write
     ]
-
-
-def on_host(func, args, kwargs):
-    return state.capturing.note(func, args, kwargs) if state.capturing else func(*args, **kwargs)
 
 
 class OnGpu(torch.Tensor):
@@ -182,7 +128,7 @@ def dispatch(func, args, kwargs):
     target = options.get("device")
     to_gpu = target.type in ("cuda", "pretend") if target else bool(there)
     if not (there or to_gpu):
-        return on_host(func, args, kwargs)
+        return func(*args, **kwargs)
     if target:
         options["device"] = CPU
     options.pop("pin_memory", None)
@@ -205,7 +151,7 @@ def dispatch(func, args, kwargs):
         raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
     elif name in WAITING:
         note_wait(name)
-    result, written = on_host(func, plain, options), written_by(func, args, kwargs)
+    result, written = func(*plain, **options), written_by(func, args, kwargs)
     if written and result is not None:
         for each in written:
             if isinstance(each, OnGpu) and (each.shape, each.stride()) != (each.host.shape, each.host.stride()):
@@ -270,11 +216,8 @@ def install():
         "is_current_stream_capturing": False,
         "set_rng_state": None,
         "get_rng_state": torch.zeros(16, dtype=torch.uint8),
-        "current_stream": Stream(),
-        "stream": nullcontext(),
     }.items():
         setattr(torch.cuda, name, lambda *_, value=value, **__: value)
-    torch.cuda.CUDAGraph, torch.cuda.Stream = Graph, Stream
     torch.cuda.get_sync_debug_mode = lambda: state.sync_debug_mode
     torch.cuda.set_sync_debug_mode = lambda mode: setattr(state, "sync_debug_mode", mode)
     torch.Tensor.pin_memory = lambda self: self

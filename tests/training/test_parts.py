@@ -3,13 +3,13 @@ import copy
 import pytest
 import torch
 from avalanche.training import Naive
-from cells import course_of, records_of
+from cells import experiment_of, records_of, tokens
 from torch import nn
 
 import clnlu_bench
-from clnlu_bench import IMPOSSIBLE, Examples, TaskHeads
+from clnlu_bench import IMPOSSIBLE, Buffer, Examples, Head, Model, TaskHeads, problem_named
+from clnlu_bench.boards.board import Row
 from clnlu_bench.models.growing import RowTable
-from clnlu_bench.running.board import Row
 from clnlu_bench.training.batches import Batches
 from clnlu_bench.training.early_stopping import EarlyStopping
 from clnlu_bench.training.optimizer import RowAdam
@@ -39,12 +39,25 @@ def test_row_adam_equals_plain_adam(clip):
 def test_an_epoch_has_each_example_once_and_one_task_a_batch(like_lengths):
     torch.manual_seed(1)
     x = (torch.arange(9) < torch.randint(1, 10, (200, 1))).long()
-    loader = Batches(Examples(x, torch.arange(200), torch.randint(0, 3, (200,))), 7, like_lengths)
+    loader = Batches(Examples(tokens(x), torch.arange(200), torch.randint(0, 3, (200,))), 7, like_lengths)
     batches = list(loader)
     assert len(batches) == len(loader)
     assert torch.cat([y for _, y, _ in batches]).sort().values.tolist() == list(range(200))
-    for tokens, y, t in batches:
-        assert len(y) <= 7 and len(t.unique()) == 1 and tokens.sum(1).equal(x[y].sum(1))
+    for batch, y, t in batches:
+        assert len(y) <= 7 and len(t.unique()) == 1 and batch.ids.sum(1).equal(x[y].sum(1))
+
+
+def test_the_reservoir_holds_every_example_equally_often():
+    torch.manual_seed(0)
+    kept, stream = torch.zeros(40), Examples(tokens(torch.ones(40, 1).long()), torch.arange(40), torch.zeros(40))
+    experiences = stream[:4], stream[4:30], stream[30:]
+    for _ in range(1500):
+        buffer = Buffer()
+        for each in experiences:
+            buffer.offer(each, 8)
+        assert len(buffer.examples.y.unique()) == 8
+        kept[buffer.examples.y] += 1
+    assert (kept / 1500 - 8 / 40).abs().max() < 0.04
 
 
 def test_task_heads_are_a_linear_layer_for_each_task():
@@ -56,19 +69,19 @@ def test_task_heads_are_a_linear_layer_for_each_task():
     assert logits.tolist() == [[IMPOSSIBLE, 9, 5, 7], [3, 5, IMPOSSIBLE, IMPOSSIBLE]]
 
 
-class Threshold(nn.Module):
+class Threshold(Model):
     def __init__(self):
-        super().__init__()
+        super().__init__(None, Head())
         self.cut = nn.Parameter(torch.zeros(()))
 
     def forward(self, x, t):
-        return torch.stack([self.cut - x[:, 0], x[:, 0] - self.cut], 1)
+        return torch.stack([self.cut - x.ids[:, 0], x.ids[:, 0] - self.cut], 1)
 
 
 def test_early_stopping_waits_and_restores_the_best_epoch():
-    dev = Examples(torch.tensor([[1], [2], [3], [4]]), torch.tensor([0, 0, 1, 1]), torch.zeros(4).long())
+    dev = Examples(tokens(torch.tensor([[1], [2], [3], [4]])), torch.tensor([0, 0, 1, 1]), torch.zeros(4).long())
     model = Threshold()
-    stopping, verdicts = EarlyStopping(model, dev, "classes", ["low", "high"], patience=2), []
+    stopping, verdicts = EarlyStopping(model, dev, problem_named("classes"), ["low", "high"], patience=2), []
     for cut in (0, 2.1, 2.5, 2.9, 9):
         model.cut.data.fill_(cut)
         verdicts.append(stopping.should_stop())
@@ -77,13 +90,13 @@ def test_early_stopping_waits_and_restores_the_best_epoch():
 
 
 def test_a_frozen_encoder_runs_once_for_a_step_however_many_epochs(tmp_path, monkeypatch):
-    course = course_of(tmp_path, "freeze", scenario="demo-intents", settings={"train.epochs": 9})
-    course.advance()
-    course.advance()
-    encoder, encoded = type(course.learner.model.encoder), []
+    experiment = experiment_of(tmp_path, "freeze", scenario="demo-intents", settings={"train.epochs": 9})
+    experiment.advance()
+    experiment.advance()
+    encoder, encoded = type(experiment.model.learner.model.encoder), []
     encode = encoder.encode
     monkeypatch.setattr(encoder, "encode", lambda self, x: encoded.append(len(x)) or encode(self, x))
-    course.advance()
+    experiment.advance()
     assert encoded == [60, 24]  # the new task's training data, then its slice; old slices are remembered
 
 

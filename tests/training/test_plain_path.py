@@ -6,7 +6,7 @@ import torch
 import transformers
 from avalanche.training import Naive
 from avalanche.training.plugins import EvaluationPlugin
-from cells import course_of
+from cells import experiment_of
 from torch import nn
 
 from clnlu_bench import avalanche_benchmark
@@ -27,8 +27,8 @@ class Plain(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, x):
-        real = (x != 0)[..., None]
-        states = self.encoder((x - 1).clamp(min=0), (x != 0).long())[0]
+        real = x.mask[..., None]
+        states = self.encoder(x.ids, x.mask.long())[0]
         return self.head((states * real).sum(1) / real.sum(1))[:, : self.labels]
 
 
@@ -36,10 +36,12 @@ def test_fine_tuning_gives_stock_avalanches_logits_after_every_step(tmp_path, ti
     folder = shutil.copytree(tiny_bert, tmp_path / "no-dropout")
     config = transformers.AutoConfig.from_pretrained(folder, hidden_dropout_prob=0, attention_probs_dropout_prob=0)
     config.save_pretrained(folder)
-    train = {"train.epochs": EPOCHS, "train.lr": LR, "train.batch_size": WHOLE_EXPERIENCE}
-    course = course_of(tmp_path, "finetune", scenario="demo-classes", settings=train | {"encoder.name": str(folder)})
-    ours, plain = course.learner.model, Plain(folder)
-    x = ours.encoder.tokenize([utterance.text for each in course.experiences for utterance in each.test])
+    train = {"train.epochs": EPOCHS, "train.lr": LR, "train.batch_size": WHOLE_EXPERIENCE, "run.precision": "float32"}
+    experiment = experiment_of(
+        tmp_path, "finetune", scenario="demo-classes", settings=train | {"encoder.name": str(folder)}
+    )
+    ours, plain = experiment.model.learner.model, Plain(folder)
+    x = ours.encoder.tokenize([utterance.text for each in experiment.experiences for utterance in each.test])
     for experience in avalanche_benchmark("demo-classes", ours.encoder).train_stream:
         plain.labels += len(experience.classes_in_this_experience)
         Naive(
@@ -49,7 +51,7 @@ def test_fine_tuning_gives_stock_avalanches_logits_after_every_step(tmp_path, ti
             train_epochs=EPOCHS,
             evaluator=EvaluationPlugin(loggers=[]),
         ).train(experience)
-        course.advance()
+        experiment.advance()
         expected = plain(x)
         assert expected.std() > 0.01
         torch.testing.assert_close(ours(x), expected, atol=1e-4, rtol=0)

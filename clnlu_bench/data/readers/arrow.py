@@ -9,11 +9,11 @@ from typing import Any
 from clnlu_bench.data import limits
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.in_memory import named_rows
-from clnlu_bench.data.rows import Row
+from clnlu_bench.data.rows import RawRow
 from clnlu_bench.errors import ClnluError
 
 
-def read_arrow(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_arrow(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     import pyarrow
 
     try:

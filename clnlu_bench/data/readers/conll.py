@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from clnlu_bench.data import limits
 from clnlu_bench.data.decoding import read_lines
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.data.tags import is_tag
 from clnlu_bench.errors import ClnluError
 
@@ -67,7 +67,7 @@ def looks_like_conll(lines: list[str]) -> bool:
     return 2 * sum(is_tag(cells[-1]) for cells in rows) > len(rows)
 
 
-def read_conll(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_conll(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     file, blocks = str(path), _blocks(path, options)
     first = list(islice(blocks, _FIRST_BLOCKS))
     layout = Layout.of(first)

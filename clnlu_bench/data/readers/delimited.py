@@ -13,14 +13,14 @@ from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.conll import looks_like_conll, read_conll
 from clnlu_bench.data.readers.json_files import read_json
 from clnlu_bench.data.readers.table import TOP_ROWS, Header, check_above, find_header, no_header, rows_below
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.errors import ClnluError
 
 _DELIMITERS = "\t;,|"
 _JSON = re.compile(r'\s*(\[\s*\[?\s*)?(\{\s*"[^"]*"\s*:|(?<=\[)")')
 
 
-def read_delimited(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_delimited(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     encoding = options.encoding or detect_encoding(path)
     top = [line[: limits.CHARACTERS] for line in islice(read_lines(path, encoding), TOP_ROWS)]
     if _JSON.match("".join(top[:5])):

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from clnlu_bench.data.columns import split_in
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.errors import ClnluError
 
 
-def read_in_memory(data: Any) -> Iterator[Row]:
+def read_in_memory(data: Any) -> Iterator[RawRow]:
     """Rows hold plain Python values only, so they can be saved as JSON."""
     parts = data.items() if isinstance(data, Mapping) else [(None, data)]
     for name, part in parts:
@@ -19,7 +19,7 @@ def read_in_memory(data: Any) -> Iterator[Row]:
         yield from ((place, {**split, **row}) for place, row in named_rows(file, _records(part), features))
 
 
-def named_rows(file: str, records: Iterable[Any], features: Mapping[str, Any]) -> Iterator[Row]:
+def named_rows(file: str, records: Iterable[Any], features: Mapping[str, Any]) -> Iterator[RawRow]:
     for number, record in enumerate(records, start=1):
         if not isinstance(record, Mapping):
             raise ClnluError(f"{Place(file, number)}: {record!r:.80} is not a row with named columns.")

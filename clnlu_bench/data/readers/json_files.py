@@ -13,7 +13,7 @@ from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers import dialogflow
 from clnlu_bench.data.readers.chunks import chunked_row
 from clnlu_bench.data.readers.json_document import Document, Item
-from clnlu_bench.data.rows import NoUtterances, Place, Row
+from clnlu_bench.data.rows import NoUtterances, Place, RawRow
 from clnlu_bench.data.spans import is_span
 from clnlu_bench.data.tools import is_label_studio_task
 from clnlu_bench.errors import ClnluError
@@ -26,7 +26,7 @@ _SMALL_DOCUMENT, _FIRST_ITEMS = 1_000_000, 100
 log = logging.getLogger(__name__)
 
 
-def read_json(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_json(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     """The content tells lines from a document, since people give both the suffix `.json`."""
     lines = read_lines(path, options.encoding)
     top = list(islice(lines, 100))

@@ -8,7 +8,7 @@ from typing import Any
 
 from clnlu_bench.data.decoding import read_lines
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.data.spans import join_chunks
 from clnlu_bench.errors import ClnluError
 
@@ -17,7 +17,7 @@ _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\(([^():]+)(?::[^()]*)?\)|(\{[^{}]*\})|\
 _DEEPEST = 50
 
 
-def read_rasa(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_rasa(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     """An intent's `metadata` and an example's give the other columns."""
     file = str(path)
     for document in _documents(path, "".join(read_lines(path, options.encoding))):

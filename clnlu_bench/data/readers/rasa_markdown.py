@@ -7,14 +7,14 @@ from pathlib import Path
 from clnlu_bench.data.decoding import read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.rasa import example_row
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.errors import ClnluError
 
 _COMMENT = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
 _INTENT = re.compile(r"##\s*intent\s*:(.*)")
 
 
-def read_rasa_markdown(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_rasa_markdown(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     """Synonyms, lookup tables, stories and prose stand under other headings."""
     text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), "".join(read_lines(path, options.encoding)))
     intent = None

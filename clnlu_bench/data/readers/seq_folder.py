@@ -6,13 +6,13 @@ from pathlib import Path
 from clnlu_bench.data import limits
 from clnlu_bench.data.decoding import read_lines
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import Place, Row
+from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.errors import ClnluError
 
 SEQ_FILES = {"text": "seq.in", "intent": "label", "tags": "seq.out"}
 
 
-def read_seq_folder(folder: Path, options: ReadOptions) -> Iterator[Row]:
+def read_seq_folder(folder: Path, options: ReadOptions) -> Iterator[RawRow]:
     """A file named as the `stream_by` column is read along with the others."""
     names = SEQ_FILES | ({options.stream_by: options.stream_by} if options.stream_by else {})
     paths = {column: folder / name for column, name in names.items() if (folder / name).is_file()}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from clnlu_bench.data.columns import check_chosen, find_columns, roles_among
 from clnlu_bench.data.options import ReadOptions
-from clnlu_bench.data.rows import NoUtterances, Place, Row, tidy
+from clnlu_bench.data.rows import NoUtterances, Place, RawRow, tidy
 from clnlu_bench.errors import ClnluError
 
 TOP_ROWS = 50
@@ -69,7 +69,7 @@ def no_header(file: object, rows: Iterable[Sequence[Any]], options: ReadOptions)
 
 def rows_below(
     header: Header, file: str, rows: Iterable[tuple[int, Sequence[Any]]], options: ReadOptions
-) -> Iterator[Row]:
+) -> Iterator[RawRow]:
     check_chosen(header.names, options, file)
     try:
         find_columns(header.names, options)  # a name that stands twice shows here, but not in a row's dict

@@ -14,13 +14,13 @@ from clnlu_bench.data import limits
 from clnlu_bench.data.columns import split_in
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.table import TOP_ROWS, check_above, find_header, no_header, rows_below
-from clnlu_bench.data.rows import Row
+from clnlu_bench.data.rows import RawRow
 from clnlu_bench.errors import ClnluError, unknown
 
 log = logging.getLogger(__name__)
 
 
-def read_workbook(path: Path, options: ReadOptions) -> Iterator[Row]:
+def read_workbook(path: Path, options: ReadOptions) -> Iterator[RawRow]:
     """The one sheet that holds utterances, or all of them if they are named after splits."""
     import openpyxl
 
@@ -35,7 +35,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Iterator[Row]:
         raise ClnluError(f"{path} is not an Excel workbook, or is damaged or locked by a password.") from error
 
 
-def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[Row]:
+def _rows(path: Path, sheets: dict[str, Any], options: ReadOptions) -> Iterator[RawRow]:
     if options.sheet:
         if options.sheet not in sheets:
             raise unknown("--sheet", options.sheet, sheets)

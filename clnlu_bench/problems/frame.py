@@ -1,0 +1,33 @@
+"""A prediction for one utterance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """A slot over the words `start` to `end`, the last one left out."""
+
+    label: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """An intent and a tag for each word, as far as the problem asks for them."""
+
+    intent: str | None = None
+    tags: tuple[str, ...] | None = None
+
+    @property
+    def spans(self) -> list[Span]:
+        return spans_of(self.tags or ())
+
+
+def spans_of(tags: Sequence[str]) -> list[Span]:
+    """As conlleval and seqeval's default mode find them: a stray `I-` starts a slot."""
+    # seqeval imports scikit-learn, which reading records can do without.
+    from seqeval.metrics.sequence_labeling import get_entities
+
+    return [Span(label, first, last + 1) for label, first, last in get_entities(list(tags))]

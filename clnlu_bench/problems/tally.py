@@ -1,0 +1,41 @@
+"""The counts from which every score is computed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Counts(NamedTuple):
+    """How many spans or intents were right, were predicted, and were there to find."""
+
+    hits: int
+    predicted: int
+    gold: int
+
+    @property
+    def f1(self) -> float:
+        return 200 * self.hits / (self.predicted + self.gold) if self.hits else 0.0
+
+
+def total(counts: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(Counts(0, 0, 0), *counts, strict=True)))
+
+
+@dataclass(frozen=True)
+class Tally:
+    by_label: dict[str, Counts]
+    by_utterance: list[Counts]
+
+    @property
+    def overall(self) -> Counts:
+        return total(self.by_label.values())
+
+
+def pooled(tallies: Iterable[Tally]) -> Tally:
+    by_label: dict[str, list[Counts]] = {}
+    by_utterance = []
+    for each in tallies:
+        by_utterance += each.by_utterance
+        for label, counts in each.by_label.items():
+            by_label.setdefault(label, []).append(counts)
+    return Tally({label: total(counts) for label, counts in by_label.items()}, by_utterance)

@@ -1,1 +1,0 @@
-"""Scores from predictions, and metrics from the score matrix."""

@@ -1,0 +1,242 @@
+"""The one model that learns, predicts, saves and loads, whether for a board's cell, a check or a user."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, Self, cast
+
+import torch
+
+from clnlu_bench import pretrained, registry
+from clnlu_bench.boards.cells import anchored
+from clnlu_bench.boards.setup import section, setup_of
+from clnlu_bench.boards.source_code import StrategySource
+from clnlu_bench.data.tokens import tokenize
+from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.files import atomic_file
+from clnlu_bench.models.decoding import Decoder
+from clnlu_bench.models.encoder import checks
+from clnlu_bench.models.examples import Examples, label_places, labels_by_utterance
+from clnlu_bench.models.numerics import has_bfloat16, precision
+from clnlu_bench.models.tokens import Text, Tokens
+from clnlu_bench.problems.frame import Frame
+from clnlu_bench.settings import flatten
+from clnlu_bench.training.labelling import labelled
+from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.loading import Imported, imported
+from clnlu_bench.training.model_file import Manifest, ModelFile
+from clnlu_bench.training.stages import Stages
+from clnlu_bench.training.state import reachable
+from clnlu_bench.training.stock_plugin import StockPlugin
+
+# Where tasks are known, utterances come under the names of their tasks.
+Data = Sequence[Utterance] | Mapping[str, Sequence[Utterance]]
+PLAIN_STRATEGY = "clnlu_bench.training.strategy:Strategy"
+
+log = logging.getLogger(__name__)
+
+
+class Learned(NamedTuple):
+    """What a step cost, and its training and dev utterances."""
+
+    seconds: float
+    epochs: int
+    inputs: Tokens
+
+
+class ContinualModel:
+    """A strategy with its network, its labels and all else that it keeps. Make one with `new` or `load`."""
+
+    def __init__(self, strategy: Imported, manifest: Manifest, stages: Stages) -> None:
+        self.imported, self.manifest, self.problem = strategy, manifest, manifest.setup.problem
+        with self._active():
+            self.learner = Learner(
+                strategy=strategy.make(manifest.strategy_settings), setup=manifest.setup, stages=stages
+            )
+
+    @classmethod
+    def new(
+        cls,
+        problem: str,
+        strategy: str,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> Self:
+        """`strategy` and `settings` are as for `run`."""
+        values, source = anchored(flatten(settings or {}), Path()), StrategySource.find(strategy, Path())
+        setup, run = setup_of(problem, seed, values, values)
+        manifest = Manifest(
+            strategy=source.name,
+            strategy_settings=section(values, ""),
+            setup=setup.model_copy(update={"keep_model": True}),
+            precision=run.precision_given(has_bfloat16(device)),
+        )
+        with imported(source) as loaded:
+            loaded.refuse_misfit(setup, source.name)
+            return cls(loaded, manifest, Stages(None, torch.device(device)))
+
+    @classmethod
+    def load(cls, path: str | Path, *, strategy: str | None = None, device: str = "cpu") -> Self:
+        """Open a model's file, or a folder that holds just one.
+
+        A model file never chooses what code runs, so an unregistered strategy's file must be given as `strategy`.
+        """
+        paths = sorted(Path(path).rglob("*.safetensors")) if Path(path).is_dir() else [Path(path)]
+        if len(paths) != 1:
+            raise ClnluError(f"{path} holds {len(paths)} kept models: name the file of one.")
+        file = ModelFile.read(paths[0])
+        if strategy is None and file.manifest.strategy not in (None, *registry.strategies()):
+            raise ClnluError(f"This model was trained by {file.manifest.strategy}: pass that as `strategy=`.")
+        source = StrategySource.find(
+            (file.manifest.strategy and (strategy or file.manifest.strategy)) or PLAIN_STRATEGY, Path()
+        )
+        with imported(source) as loaded, torch.random.fork_rng(devices=[]):
+            file = file.migrated(loaded.declared.Settings.model_fields)
+            file.manifest.precision = file.manifest.precision if has_bfloat16(device) else "float32"
+            model = cls(loaded, file.manifest, Stages(None, torch.device(device)))
+            model.restore(file)
+        return model
+
+    @property
+    def labels(self) -> list[str]:
+        return self.learner.labels
+
+    @property
+    def tasks(self) -> list[str]:
+        return self.learner.tasks
+
+    def learn(self, train: Data, dev: Data = ()) -> Learned:
+        """One step. The first is the base stage."""
+        if self.manifest.left_out:
+            raise ClnluError(
+                f"This model can predict but not learn: its file lacks {', '.join(self.manifest.left_out)}."
+            )
+        learner, splits = self.learner, [self._by_task(each) for each in (train, dev)]
+        if not (utterances := [each for part in splits[0].values() for each in part]):
+            raise ClnluError("There are no training utterances.")
+        if again := splits[0].keys() & set(self.tasks):
+            raise ClnluError(f"The task {min(again)!r} has been learned already, and a task is learned once.")
+        if not learner.steps_done:
+            by_spaces, by_rule = (
+                sum(tuple(cut(u.text)) == u.tokens for u in utterances[:1000]) for cut in (str.split, tokenize)
+            )
+            self.manifest.split_on_spaces = by_spaces > by_rule
+        with self._active():
+            examples = self._examples(splits)
+            started = learner.stages.seconds()
+            learner.learn(*examples)
+            seconds = learner.stages.seconds() - started
+        self._give_decoder()
+        return Learned(seconds, learner.epochs, Tokens.cat([each.x for each in examples]))
+
+    def frames(self, utterances: Sequence[Text | Utterance], task: str | None = None) -> list[Frame]:
+        """A frame for each text or utterance. A tagger also takes lists of words."""
+        if isinstance(utterances, str):
+            raise ClnluError("Give a list of texts, not one text.")
+        if not self.learner.steps_done:
+            raise ClnluError("This model has learned nothing yet.")
+        if self.problem.task_known and task not in self.tasks:
+            raise unknown("task", str(task), self.tasks)
+        numbered = self.decide(self.tokenize(utterances), self.tasks.index(task) if task and self.tasks else 0)
+        return list(self.problem.frames(numbered, self.labels))
+
+    def predict(self, texts: Sequence[Text | Utterance], task: str | None = None) -> list[Any]:
+        """`frames` as bare labels: an intent for each text or, from a tagger, a list of tags."""
+        return [
+            [*self.problem.labels(each)] if self.problem.per_word else each.intent for each in self.frames(texts, task)
+        ]
+
+    def words(self, text: str) -> list[str]:
+        """The words of a text, as a tagger tags them."""
+        return text.split() if self.manifest.split_on_spaces else tokenize(text)
+
+    def tokenize(self, utterances: Sequence[Text | Utterance]) -> Tokens:
+        per_word = self.problem.per_word
+        texts = [((u.tokens if per_word else None) or u.text) if isinstance(u, Utterance) else u for u in utterances]
+        with checks(self.manifest.encoder_checked):
+            words = (
+                [tuple(self.words(each) if isinstance(each, str) else each) for each in texts] if per_word else texts
+            )
+            return self.learner.model.encoder.tokenize(words)
+
+    @torch.no_grad()
+    def decide(self, x: Tokens, task: int) -> list[list[int]]:
+        """Each utterance's labels, by number. The strategy gets tokens and tasks, and never labels."""
+        learner, numbered = self.learner, dict[int, list[int]]()
+        # All batches are queued before any result is read, so a GPU is waited for once.
+        with self._active():
+            decided = [
+                (rows, batch, learner.strategy.predict(learner.model, batch, torch.full_like(batch.ids[:, 0], task)))
+                for rows, batch in x.to(learner.device).by_length()
+            ]
+        for rows, batch, y in decided:
+            numbered.update(zip(rows.tolist(), labels_by_utterance(y, label_places(self.problem, batch)), strict=True))
+        if not all(0 <= label < len(self.labels) for labels in numbered.values() for label in labels):
+            raise ClnluError("`predict` gave a label that the strategy has not been shown yet.")
+        return [numbered[row] for row in range(len(x))]
+
+    def save(self, path: str | Path) -> None:
+        file = self.to_file()
+        if file.manifest.left_out:
+            log.warning("%s can predict but not learn on: it cannot hold %s.", path, ", ".join(file.manifest.left_out))
+        with atomic_file(Path(path)) as target:
+            target.write(file.to_bytes())
+
+    def to_file(self) -> ModelFile:
+        strategy, setup = self.learner.strategy, self.manifest.setup
+        stated: dict[str, Any] = {"strategy_settings": strategy.settings.public()}
+        if isinstance(strategy, StockPlugin):  # its plugin has no part in prediction
+            stated = {"strategy": None, "strategy_settings": {}, "left_out": [strategy.settings.plugin]}
+        stated["setup"] = setup.model_copy(update={"encoder": pretrained.pinned(setup.encoder)})
+        file = ModelFile.of(self.learner, self.manifest.model_copy(update=stated | {"format_version": 2}))
+        with self._active():
+            file.manifest.left_out.extend(self.imported.outside.changed())
+        return file
+
+    def restore(self, file: ModelFile) -> None:
+        """Take on a file's state. This model must have learned nothing."""
+        self.manifest.split_on_spaces = file.manifest.split_on_spaces
+        with self._active():
+            file.fill(self.learner)
+            if self.manifest.setup.encoder.reads_words:  # it finds vectors only for the words that it has read
+                for stored in [each for each in reachable(self.learner) if isinstance(each, Tokens)]:
+                    self.tokenize(list(stored.texts))
+        self._give_decoder()
+
+    def _give_decoder(self) -> None:
+        self.learner.model.decoder = Decoder(self.labels if self.manifest.setup.decoding == "iob" else None)
+
+    def _by_task(self, data: Data) -> Mapping[str, Sequence[Utterance]]:
+        if data and self.problem.task_known and not isinstance(data, Mapping):
+            raise ClnluError("Where the task is known, give the utterances by task: {task: utterances}.")
+        return data if data and isinstance(data, Mapping) else {"": cast(Sequence[Utterance], data or ())}
+
+    def _examples(self, splits: Sequence[Mapping[str, Sequence[Utterance]]]) -> list[Examples]:
+        """Labels and tasks are numbered as they arrive, and taken on only once all the data has proved sound."""
+        labels = {name: number for number, name in enumerate(self.labels)}
+        tasks = [*self.tasks, *splits[0]]
+        if strays := splits[1].keys() - {*splits[0], ""}:
+            raise ClnluError(f"The task {min(strays)!r} has dev data, but no training data.")
+        examples = [
+            Examples.cat(
+                [
+                    labelled(self.problem, part, self.tokenize(part), labels, tasks.index(task) if task in tasks else 0)
+                    for task, part in split.items()
+                ]
+            )
+            for split in splits
+        ]
+        self.learner.labels, self.learner.tasks = list(labels), tasks * self.problem.task_known
+        return examples
+
+    @contextmanager
+    def _active(self) -> Iterator[None]:
+        with self.imported.active(), precision(self.manifest.precision), checks(self.manifest.encoder_checked):
+            yield
+
+
+load_model = ContinualModel.load

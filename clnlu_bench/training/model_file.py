@@ -1,0 +1,123 @@
+"""A model file: safetensors, whose metadata says how to build what its tensors fill. It never holds a pickle."""
+
+import json
+from collections.abc import Container
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import safetensors.torch
+import torch
+from pydantic import BaseModel, ValidationError
+from torch import Tensor
+
+from clnlu_bench.boards.setup import Setup
+from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.models.growing import load_grown
+from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.plain_state import NotPlain, described, rebuilt
+
+METADATA_KEY = "clnlu-bench"
+# The state is a tensor of JSON under this name, and its own tensors are numbered after it.
+STATE = "(state)"
+# These are built from the manifest.
+BUILT = {"model", "strategy", "settings", "setup", "stages", "plugins", "clock", "device", "evaluator", "_criterion"}
+
+
+class Manifest(BaseModel):
+    """`strategy` is None for a stock plugin. `left_out` names what the file could not hold.
+
+    `split_on_spaces` says that the training data's words were split so, and not by `tokenize`. Without
+    `encoder_checked`, the model was trained on its checkpoint and tokenizer as they came, and needs them so.
+    """
+
+    format_version: Literal[1, 2] = 2
+    strategy: str | None
+    strategy_settings: dict[str, Any]
+    setup: Setup
+    precision: str
+    steps: int = 0
+    labels: list[str] = []
+    tasks: list[str] = []
+    frozen: list[str] = []
+    left_out: list[str] = []
+    split_on_spaces: bool = False
+    encoder_checked: bool = True
+
+
+class ModelFile(NamedTuple):
+    manifest: Manifest
+    tensors: dict[str, Tensor]
+
+    @classmethod
+    def of(cls, learner: Learner, manifest: Manifest) -> "ModelFile":
+        """The network, and every plain attribute of the strategy, its plugins and the learner."""
+        held: list[Tensor] = []
+        state, left_out = [], list(manifest.left_out)
+        for owner, attributes in _attributes(learner).items() if manifest.strategy else ():
+            for name in [each for each in attributes if each not in BUILT or owner != "learner"]:
+                try:
+                    if (owner, name) != ("self", "settings"):
+                        state.append([owner, name, described(attributes[name], held, learner.device)])
+                except (NotPlain, RecursionError):
+                    left_out.append(f"{owner}.{name}")
+        frozen = [name for name, each in learner.model.named_parameters() if not each.requires_grad]
+        stated = {"steps": learner.steps_done, "labels": learner.labels, "tasks": learner.tasks, "frozen": frozen}
+        tensors = learner.model.state_dict() | {f"{STATE}{number}": each for number, each in enumerate(held)}
+        tensors[STATE] = torch.frombuffer(bytearray(json.dumps(state).encode()), dtype=torch.uint8)
+        copies = {name: each.contiguous().to("cpu", copy=True) for name, each in tensors.items()}
+        return cls(manifest.model_copy(update=stated | {"left_out": left_out}), copies)
+
+    def to_bytes(self) -> bytes:
+        return safetensors.torch.save(self.tensors, {METADATA_KEY: self.manifest.model_dump_json()})
+
+    @classmethod
+    def read(cls, path: Path) -> "ModelFile":
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                fields = json.loads((file.metadata() or {}).get(METADATA_KEY, "{}"))
+            if fields.get("format_version") == 1:
+                lacking = ["the strategy's state, which format 1 did not keep"]
+                fields = {"steps": fields.get("lessons"), "encoder_checked": False, "left_out": lacking} | fields
+            return cls(Manifest.model_validate(fields), safetensors.torch.load_file(path))
+        except ValidationError as error:
+            raise ClnluError(f"{path} is not a model that this release reads ({first_problem(error)}).") from error
+        except (OSError, ValueError, AttributeError, safetensors.SafetensorError) as error:
+            raise ClnluError(f"Cannot read the model {path}: {error}") from error
+
+    def migrated(self, declared: Container[str]) -> "ModelFile":
+        """In format 1, IOB decoding may be a setting that the strategy no longer has, and part of its network."""
+        settings, setup = dict(self.manifest.strategy_settings), self.manifest.setup
+        if self.manifest.format_version > 1 or "iob" not in settings or "iob" in declared:
+            return self
+        setup = setup.model_copy(
+            update={"decoding": "iob" if settings.pop("iob") and setup.problem.per_word else "greedy"}
+        )
+        manifest = self.manifest.model_copy(update={"strategy_settings": settings, "setup": setup})
+        return ModelFile(manifest, {name: each for name, each in self.tensors.items() if name != "head.allowed"})
+
+    def fill(self, learner: Learner) -> None:
+        """Bring a new learner to where the saved one was. `expand` is replayed, to give the network its parts."""
+        for learner.steps_done in range(1, self.manifest.steps):
+            learner.strategy.expand(learner)
+            learner.model.to(learner.device)
+        load_grown(learner.model, {name: each for name, each in self.tensors.items() if not name.startswith(STATE)})
+        learner.model.to(learner.device).eval()
+        learner.steps_done, learner.labels, learner.tasks = (
+            self.manifest.steps,
+            self.manifest.labels,
+            self.manifest.tasks,
+        )
+        if STATE in self.tensors:
+            for name, parameter in learner.model.named_parameters():
+                parameter.requires_grad_(name not in self.manifest.frozen)
+            held = [
+                self.tensors[key] for number in range(len(self.tensors)) if (key := f"{STATE}{number}") in self.tensors
+            ]
+            for owner, name, description in json.loads(self.tensors[STATE].numpy().tobytes()):
+                _attributes(learner)[owner][name] = rebuilt(description, held, learner.device)
+
+
+def _attributes(learner: Learner) -> dict[str, Any]:
+    """By the name under which a strategy's author knows their owner."""
+    plugins = {f"plugins()[{number}]": vars(each) for number, each in enumerate(learner.plugins[1:-1])}
+    return {"self": vars(learner.strategy), **plugins, "learner": vars(learner), "learner.clock": vars(learner.clock)}
