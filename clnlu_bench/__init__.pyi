@@ -58,7 +58,6 @@ from .streams.describe import export as export
 from .streams.euic import Drift as Drift
 from .streams.euic import EuicSettings as EuicSettings
 from .streams.euic import euic_stream as euic_stream
-from .streams.euic import without as without
 from .streams.own_data import own_stream as own_stream
 from .streams.own_settings import OwnDataSettings as OwnDataSettings
 from .streams.scenario import Scenario as Scenario

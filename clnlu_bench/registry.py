@@ -24,19 +24,19 @@ def installed(what: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"clnlu_bench.{what}")}
 
 
-def _leaderboards() -> Path:
+def leaderboards() -> Path:
     return Path(importlib.import_module("clnlu_bench.leaderboards").__path__[0])
 
 
 def boards() -> dict[str, Path]:
     """The `board.toml` of each built-in board."""
-    return {path.parent.name: path for path in sorted(_leaderboards().glob("*/board.toml"))}
+    return {path.parent.name: path for path in sorted(leaderboards().glob("*/board.toml"))}
 
 
 @cache
 def about() -> dict[str, Any]:
     """All that the engine is told of particular boards and rows."""
-    return tomllib.loads((_leaderboards() / "about.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((leaderboards() / "about.toml").read_text(encoding="utf-8"))
 
 
 def suites() -> dict[str, list[str]]:

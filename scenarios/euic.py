@@ -1,12 +1,11 @@
 """Streams of overlapping intent tasks with a multi-task base stage, after MeLL (Wang et al. 2021)."""
 
 from fractions import Fraction
-from itertools import chain
 from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from clnlu_bench import Drift, EuicSettings, Scenario, Source, Stream, Utterance, euic_stream, without
+from clnlu_bench import Drift, EuicSettings, Scenario, Source, Stream, Utterance, euic_stream
 
 from . import _clusters, _corpora
 
@@ -60,15 +59,15 @@ class ThousandSettings(EuicSettings):
     base_tasks: int = Field(100, ge=1)
 
 
-def _pooled(*data_sets: str, test_splits: bool = True) -> list[Utterance]:
-    """The splits of the data sets together, labelled `SET:INTENT`."""
-    splits = {name: _DATA_SETS[name][0]() for name in data_sets}
-    pooled = [
+def _pooled(*data_sets: str, only: str | None = None) -> list[Utterance]:
+    """The splits of the data sets together, or `only` one of them, labelled `SET:INTENT`."""
+    return [
         Utterance(utterance.text, f"{name}:{utterance.intent}")
         for name in data_sets
-        for utterance in chain(*splits[name].values())
+        for split, utterances in _DATA_SETS[name][0]().items()
+        if only in (None, split)
+        for utterance in utterances
     ]
-    return pooled if test_splits else without(pooled, chain(*(each["test"] for each in splits.values())))
 
 
 def _sources(*data_sets: str) -> list[Source]:
@@ -88,7 +87,8 @@ def build_massive(settings: EuicSettings) -> Stream:
 def build_hard(settings: HardSettings) -> Stream:
     clusters = {name: _clusters.CONFUSABLE[name] for name in settings.clusters}
     drift = Drift(settings.base_clusters, settings.window) if settings.window else None
-    return euic_stream(_pooled(*HARD_SETS, test_splits=settings.test_splits), clusters, (60, 20, 30), settings, drift)
+    barred = () if settings.test_splits else _pooled(*HARD_SETS, only="test")
+    return euic_stream(_pooled(*HARD_SETS), clusters, (60, 20, 30), settings, drift, barred)
 
 
 def build_thousand(settings: ThousandSettings) -> Stream:

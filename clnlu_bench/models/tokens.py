@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 INFERENCE_BATCH = 128
+NO_TENSOR = "Tokens are no tensor: use their `ids`, `mask` or `word_starts`"
 # What a tokenizer is given: a text or, for a tagger, its words.
 Text = str | Sequence[str]
 
@@ -57,7 +58,7 @@ class Tokens:
     def __eq__(self, other: object) -> bool:
         """Without this, `x != 0` would pass for a mask."""
         if isinstance(other, int):
-            raise TypeError("Tokens are no tensor: use their `ids`, `mask` or `word_starts`")
+            raise TypeError(NO_TENSOR)
         return self is other
 
     __hash__ = object.__hash__
@@ -97,7 +98,9 @@ class Tokens:
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, arguments: Any = (), options: Any = None) -> Any:
-        return cls.cat(arguments[0]) if function is torch.cat else NotImplemented
+        if function is not torch.cat:
+            raise TypeError(NO_TENSOR)
+        return cls.cat(arguments[0])
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:

@@ -202,10 +202,8 @@ class Record(CellId):
     @classmethod
     def of(cls, *, problem: str, steps: Sequence[Step], slices: Sequence[SliceResult], **summary: Any) -> Self:
         """Pack the slices, and work out each step's retention from them."""
-        packed, kept = (
-            gzip.compress(SLICES.dump_json([*slices]), mtime=0),
-            retention(problem_named(problem), slices, steps),
-        )
+        packed = gzip.compress(SLICES.dump_json([*slices]), mtime=0)
+        kept = retention(problem_named(problem), slices, steps)
         steps = [step.model_copy(update={"retention": each}) for step, each in zip(steps, kept, strict=True)]
         made = {"problem": problem, "steps": steps, "slices_sha256": sha256(packed).hexdigest(), "packed": packed}
         return cls.model_validate(summary | made)
@@ -228,8 +226,7 @@ class Record(CellId):
             slices = SLICES.validate_json(gzip.GzipFile(fileobj=io.BytesIO(self.packed)).read(MOST_SLICE_BYTES))
             _require(0 < len({piece.name for piece in slices}) == len(slices), "slices need different names")
             _require(all((p.learned_at or 0) < len(self.order) for p in slices), "a slice is learned after the end")
-            steps, predictions = {each.step for each in self.steps}, [ids for p in slices for ids in p.predictions]
-            _require(all(p.scores.keys() <= steps for p in slices), "a slice is scored at an unknown step")
+            predictions = [ids for p in slices for ids in p.predictions]
             _require(
                 max(chain.from_iterable(predictions), default=-1) < len(self.labels), "a prediction names no label"
             )

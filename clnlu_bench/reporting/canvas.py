@@ -14,11 +14,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from clnlu_bench import registry
 from clnlu_bench.boards.board import unswept
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.escaping import printable
 
-STYLES = tomllib.loads(Path(__file__).with_name("styles.toml").read_text(encoding="utf-8"))
+STYLES = tomllib.loads((registry.leaderboards() / "styles.toml").read_text(encoding="utf-8"))
 SPARE_COLOURS = ["#AA4499", "#117733", "#332288", "#CC6677", "#44AA99", "#997700", "#EE3377"]
 MARKERS = "osD^v<>phPXd"
 DASHES = {"rehearsal-free": "-", "rehearsal": ":", "bound": "--"}

@@ -2,12 +2,12 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 from pydantic import BaseModel
 
+from clnlu_bench import registry
 from clnlu_bench.boards.search import BoardSearch
 from clnlu_bench.problems.problem import metrics
 from clnlu_bench.problems.statistics import Difference, holm, is_gain
@@ -16,7 +16,6 @@ from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.table import MISSING, Table, Value
 from clnlu_bench.reporting.tables import p_cell
 
-HERE = Path(__file__).parent
 UNTESTED = Difference(0, None, 0)
 FEWEST_SEEDS = 3
 
@@ -48,8 +47,8 @@ class Reproduction(NamedTuple):
 
 def reproductions(comparisons: Sequence[Comparison], searches: Mapping[str, BoardSearch]) -> list[Reproduction]:
     """One for each paper that some of the comparisons bear on. `searches` are by board."""
-    papers = tomllib.loads((HERE / "papers.toml").read_text(encoding="utf-8"))["papers"]
-    published = pd.read_csv(HERE / "published.csv", dtype={"step": str})
+    papers = tomllib.loads((registry.leaderboards() / "papers.toml").read_text(encoding="utf-8"))["papers"]
+    published = pd.read_csv(registry.leaderboards() / "published.csv", dtype={"step": str})
     usable = [each for each in comparisons if each.record.split == "test" and _as_published(each)]
     by_board = {each.record.board: each for each in reversed(usable)}
     found = []

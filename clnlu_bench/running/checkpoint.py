@@ -27,7 +27,7 @@ from clnlu_bench.training.author import is_stock
 from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.model_file import ModelFile
-from clnlu_bench.training.state import digest
+from clnlu_bench.training.state import digest, reachable
 
 KEY_BYTES = SIGNATURE_BYTES = 32
 
@@ -93,9 +93,13 @@ def _holds_all(file: ModelFile, model: ContinualModel) -> bool:
     learner = model.learner
     if file.manifest.left_out or model.imported.source.is_built_in:
         return not file.manifest.left_out
-    if not all(map(is_stock, learner.model.modules())) or learner.stages.author.has_altered(learner.model, learner):
-        return False
     with suppress(Exception):
+        memory = [
+            each.untyped_storage().data_ptr() for each in reachable(learner) if torch.is_tensor(each) and each.numel()
+        ]
+        has_views, has_own_layers = len(set(memory)) < len(memory), not all(map(is_stock, learner.model.modules()))
+        if has_views or has_own_layers or learner.stages.author.has_altered(learner.model, learner):
+            return False
         copy = ContinualModel(model.imported, model.manifest.model_copy(), learner.stages)
         copy.restore(file)
         return digest(copy.learner) == digest(learner)

@@ -60,12 +60,16 @@ def euic_stream(
     sizes: Sequence[int | Fraction],
     settings: EuicSettings,
     drift: Drift | None = None,
+    barred: Iterable[Utterance] = (),
 ) -> Stream:
-    """Deal utterances into tasks. `sizes` are a task's mean numbers of train, dev and test utterances."""
+    """Deal utterances into tasks. `sizes` are a task's mean numbers of train, dev and test utterances.
+
+    A `barred` text is left out, whatever its case, spacing and punctuation.
+    """
     most_labels = min(floor(sizes[0]), floor(sizes[2]) // _FEWEST_TEST_EXAMPLES)
     if settings.max_labels > most_labels:
         raise ClnluError(f"Tasks of this size have room for {most_labels} labels: lower scenario.max_labels.")
-    dealer, names = _Dealer(utterances, clusters), list(clusters)
+    dealer, names = _Dealer(_distinct(utterances, barred), clusters), list(clusters)
     label_counts = range(settings.min_labels, settings.max_labels + 1)
     base: list[Experience] = []
     later: list[Experience] = []
@@ -94,32 +98,26 @@ def euic_stream(
     return Stream("tasks", numbered, base=settings.base_tasks, shuffled=drift is None)
 
 
-def without(utterances: Iterable[Utterance], barred: Iterable[Utterance]) -> list[Utterance]:
-    """Those whose text is not among the barred ones, whatever its case, spacing and punctuation."""
-    texts = set(map(_bare_text, barred))
-    return [utterance for utterance in utterances if _bare_text(utterance) not in texts]
-
-
 def _bare_text(utterance: Utterance) -> str:
     return _NOT_ALPHANUMERIC.sub("", utterance.text.lower())
 
 
-def _distinct(utterances: Iterable[Utterance]) -> list[Utterance]:
+def _distinct(utterances: Iterable[Utterance], barred: Iterable[Utterance]) -> list[Utterance]:
     """Each text once, whatever its case, spacing and punctuation. A text with two intents is dropped."""
     first: dict[str, Utterance] = {}
-    ambiguous = set()
+    dropped = set(map(_bare_text, barred))
     for utterance in utterances:
         key = _bare_text(utterance)
         if first.setdefault(key, utterance).intent != utterance.intent:
-            ambiguous.add(key)
-    return [utterance for key, utterance in first.items() if key not in ambiguous]
+            dropped.add(key)
+    return [utterance for key, utterance in first.items() if key not in dropped]
 
 
 class _Dealer:
     """Holds the texts that no task has yet."""
 
     def __init__(self, utterances: Iterable[Utterance], clusters: Clusters) -> None:
-        texts = by_intent(_distinct(utterances))
+        texts = by_intent(utterances)
         labels = [label for cluster in clusters.values() for label in cluster]
         for label in labels:
             if label not in texts:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import torch
 
@@ -25,7 +25,7 @@ from clnlu_bench.problems.frame import Frame
 from clnlu_bench.settings import flatten
 from clnlu_bench.training.labelling import labelled
 from clnlu_bench.training.learner import Learner
-from clnlu_bench.training.loading import Imported, imported
+from clnlu_bench.training.loading import Imported, explain, imported
 from clnlu_bench.training.model_file import Manifest, ModelFile
 from clnlu_bench.training.stages import Stages
 from clnlu_bench.training.state import reachable
@@ -52,9 +52,8 @@ class ContinualModel:
     def __init__(self, strategy: Imported, manifest: Manifest, stages: Stages) -> None:
         self.imported, self.manifest, self.problem = strategy, manifest, manifest.setup.problem
         with self._active():
-            self.learner = Learner(
-                strategy=strategy.make(manifest.strategy_settings), setup=manifest.setup, stages=stages
-            )
+            made = strategy.make(manifest.strategy_settings)
+            self.learner = Learner(strategy=made, setup=manifest.setup, stages=stages)
 
     @classmethod
     def new(
@@ -89,16 +88,20 @@ class ContinualModel:
         if len(paths) != 1:
             raise ClnluError(f"{path} holds {len(paths)} kept models: name the file of one.")
         file = ModelFile.read(paths[0])
-        if strategy is None and file.manifest.strategy not in (None, *registry.strategies()):
-            raise ClnluError(f"This model was trained by {file.manifest.strategy}: pass that as `strategy=`.")
-        source = StrategySource.find(
-            (file.manifest.strategy and (strategy or file.manifest.strategy)) or PLAIN_STRATEGY, Path()
-        )
+        named = file.manifest.strategy
+        if named and not strategy and named not in registry.strategies():
+            raise ClnluError(f"This model was trained by {named}: pass that as `strategy=`.")
+        source = StrategySource.find((strategy or named) if named else PLAIN_STRATEGY, Path())
         with imported(source) as loaded, torch.random.fork_rng(devices=[]):
             file = file.migrated(loaded.declared.Settings.model_fields)
             file.manifest.precision = file.manifest.precision if has_bfloat16(device) else "float32"
             model = cls(loaded, file.manifest, Stages(None, torch.device(device)))
-            model.restore(file)
+            try:
+                model.restore(file)
+            except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+                raise ClnluError(
+                    f"{paths[0]} is damaged, or does not fit its strategy: {explain(error, source)}"
+                ) from error
         return model
 
     @property
@@ -111,22 +114,23 @@ class ContinualModel:
 
     def learn(self, train: Data, dev: Data = ()) -> Learned:
         """One step. The first is the base stage."""
-        if self.manifest.left_out:
-            raise ClnluError(
-                f"This model can predict but not learn: its file lacks {', '.join(self.manifest.left_out)}."
-            )
-        learner, splits = self.learner, [self._by_task(each) for each in (train, dev)]
-        if not (utterances := [each for part in splits[0].values() for each in part]):
+        if lacking := ", ".join(self.manifest.left_out):
+            raise ClnluError(f"This model can predict but not learn: its file lacks {lacking}.")
+        learner, train, dev = self.learner, self._by_task(train), self._by_task(dev)
+        if not train:
             raise ClnluError("There are no training utterances.")
-        if again := splits[0].keys() & set(self.tasks):
+        if again := train.keys() & set(self.tasks):
             raise ClnluError(f"The task {min(again)!r} has been learned already, and a task is learned once.")
+        if strays := dev.keys() - train.keys():
+            raise ClnluError(f"The task {min(strays)!r} has dev data, but no training data.")
         if not learner.steps_done:
-            by_spaces, by_rule = (
-                sum(tuple(cut(u.text)) == u.tokens for u in utterances[:1000]) for cut in (str.split, tokenize)
-            )
+            first = next(iter(train.values()))[:1000]
+            by_spaces, by_rule = (sum(tuple(cut(u.text)) == u.tokens for u in first) for cut in (str.split, tokenize))
             self.manifest.split_on_spaces = by_spaces > by_rule
         with self._active():
-            examples = self._examples(splits)
+            labels, tasks = {name: number for number, name in enumerate(self.labels)}, [*self.tasks, *train]
+            examples = [self._examples(each, labels, tasks) for each in (train, dev)]
+            learner.labels, learner.tasks = list(labels), tasks * self.problem.task_known  # the data has proved sound
             started = learner.stages.seconds()
             learner.learn(*examples)
             seconds = learner.stages.seconds() - started
@@ -146,9 +150,8 @@ class ContinualModel:
 
     def predict(self, texts: Sequence[Text | Utterance], task: str | None = None) -> list[Any]:
         """`frames` as bare labels: an intent for each text or, from a tagger, a list of tags."""
-        return [
-            [*self.problem.labels(each)] if self.problem.per_word else each.intent for each in self.frames(texts, task)
-        ]
+        frames = self.frames(texts, task)
+        return [list(self.problem.labels(each)) if self.problem.per_word else each.intent for each in frames]
 
     def words(self, text: str) -> list[str]:
         """The words of a text, as a tagger tags them."""
@@ -157,11 +160,10 @@ class ContinualModel:
     def tokenize(self, utterances: Sequence[Text | Utterance]) -> Tokens:
         per_word = self.problem.per_word
         texts = [((u.tokens if per_word else None) or u.text) if isinstance(u, Utterance) else u for u in utterances]
+        if per_word:
+            texts = [tuple(self.words(each) if isinstance(each, str) else each) for each in texts]
         with checks(self.manifest.encoder_checked):
-            words = (
-                [tuple(self.words(each) if isinstance(each, str) else each) for each in texts] if per_word else texts
-            )
-            return self.learner.model.encoder.tokenize(words)
+            return self.learner.model.encoder.tokenize(texts)
 
     @torch.no_grad()
     def decide(self, x: Tokens, task: int) -> list[list[int]]:
@@ -213,25 +215,11 @@ class ContinualModel:
     def _by_task(self, data: Data) -> Mapping[str, Sequence[Utterance]]:
         if data and self.problem.task_known and not isinstance(data, Mapping):
             raise ClnluError("Where the task is known, give the utterances by task: {task: utterances}.")
-        return data if data and isinstance(data, Mapping) else {"": cast(Sequence[Utterance], data or ())}
+        return {task: part for task, part in (data if isinstance(data, Mapping) else {"": data}).items() if part}
 
-    def _examples(self, splits: Sequence[Mapping[str, Sequence[Utterance]]]) -> list[Examples]:
-        """Labels and tasks are numbered as they arrive, and taken on only once all the data has proved sound."""
-        labels = {name: number for number, name in enumerate(self.labels)}
-        tasks = [*self.tasks, *splits[0]]
-        if strays := splits[1].keys() - {*splits[0], ""}:
-            raise ClnluError(f"The task {min(strays)!r} has dev data, but no training data.")
-        examples = [
-            Examples.cat(
-                [
-                    labelled(self.problem, part, self.tokenize(part), labels, tasks.index(task) if task in tasks else 0)
-                    for task, part in split.items()
-                ]
-            )
-            for split in splits
-        ]
-        self.learner.labels, self.learner.tasks = list(labels), tasks * self.problem.task_known
-        return examples
+    def _examples(self, data: Mapping[str, Sequence[Utterance]], labels: dict[str, int], tasks: list[str]) -> Examples:
+        parts = [(part, tasks.index(task)) for task, part in data.items()] or [((), 0)]
+        return Examples.cat([labelled(self.problem, part, self.tokenize(part), labels, task) for part, task in parts])
 
     @contextmanager
     def _active(self) -> Iterator[None]:

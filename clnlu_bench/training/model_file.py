@@ -19,8 +19,11 @@ from clnlu_bench.training.plain_state import NotPlain, described, rebuilt
 METADATA_KEY = "clnlu-bench"
 # The state is a tensor of JSON under this name, and its own tensors are numbered after it.
 STATE = "(state)"
-# These are built from the manifest.
-BUILT = {"model", "strategy", "settings", "setup", "stages", "plugins", "clock", "device", "evaluator", "_criterion"}
+# What the manifest builds is no part of the state.
+BUILT = {
+    "self": {"settings"},
+    "learner": {"model", "strategy", "setup", "stages", "plugins", "clock", "device", "evaluator", "_criterion"},
+}
 
 
 class Manifest(BaseModel):
@@ -54,10 +57,9 @@ class ModelFile(NamedTuple):
         held: list[Tensor] = []
         state, left_out = [], list(manifest.left_out)
         for owner, attributes in _attributes(learner).items() if manifest.strategy else ():
-            for name in [each for each in attributes if each not in BUILT or owner != "learner"]:
+            for name in (each for each in attributes if each not in BUILT.get(owner, ())):
                 try:
-                    if (owner, name) != ("self", "settings"):
-                        state.append([owner, name, described(attributes[name], held, learner.device)])
+                    state.append([owner, name, described(attributes[name], held, learner.device)])
                 except (NotPlain, RecursionError):
                     left_out.append(f"{owner}.{name}")
         frozen = [name for name, each in learner.model.named_parameters() if not each.requires_grad]
@@ -89,31 +91,25 @@ class ModelFile(NamedTuple):
         settings, setup = dict(self.manifest.strategy_settings), self.manifest.setup
         if self.manifest.format_version > 1 or "iob" not in settings or "iob" in declared:
             return self
-        setup = setup.model_copy(
-            update={"decoding": "iob" if settings.pop("iob") and setup.problem.per_word else "greedy"}
-        )
-        manifest = self.manifest.model_copy(update={"strategy_settings": settings, "setup": setup})
+        decoding = "iob" if settings.pop("iob") and setup.problem.per_word else "greedy"
+        changes = {"strategy_settings": settings, "setup": setup.model_copy(update={"decoding": decoding})}
+        manifest = self.manifest.model_copy(update=changes)
         return ModelFile(manifest, {name: each for name, each in self.tensors.items() if name != "head.allowed"})
 
     def fill(self, learner: Learner) -> None:
         """Bring a new learner to where the saved one was. `expand` is replayed, to give the network its parts."""
-        for learner.steps_done in range(1, self.manifest.steps):
+        manifest, tensors = self
+        for learner.steps_done in range(1, manifest.steps):
             learner.strategy.expand(learner)
             learner.model.to(learner.device)
-        load_grown(learner.model, {name: each for name, each in self.tensors.items() if not name.startswith(STATE)})
+        load_grown(learner.model, {name: each for name, each in tensors.items() if not name.startswith(STATE)})
         learner.model.to(learner.device).eval()
-        learner.steps_done, learner.labels, learner.tasks = (
-            self.manifest.steps,
-            self.manifest.labels,
-            self.manifest.tasks,
-        )
-        if STATE in self.tensors:
+        learner.steps_done, learner.labels, learner.tasks = manifest.steps, manifest.labels, manifest.tasks
+        if STATE in tensors:
             for name, parameter in learner.model.named_parameters():
-                parameter.requires_grad_(name not in self.manifest.frozen)
-            held = [
-                self.tensors[key] for number in range(len(self.tensors)) if (key := f"{STATE}{number}") in self.tensors
-            ]
-            for owner, name, description in json.loads(self.tensors[STATE].numpy().tobytes()):
+                parameter.requires_grad_(name not in manifest.frozen)
+            held = [tensors[f"{STATE}{number}"] for number in range(sum(STATE in name for name in tensors) - 1)]
+            for owner, name, description in json.loads(tensors[STATE].numpy().tobytes()):
                 _attributes(learner)[owner][name] = rebuilt(description, held, learner.device)
 
 

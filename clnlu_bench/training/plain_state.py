@@ -30,7 +30,7 @@ def described(value: Any, tensors: list[Tensor], device: torch.device) -> Any:
         return value
     if kind is np.ndarray and value.dtype.kind in "biuf":
         return ["array", described(torch.tensor(value.copy()), tensors, device)]
-    if kind is Tensor and not (value.requires_grad or value.is_sparse or value.is_complex()):
+    if isinstance(value, Tensor) and not (value.requires_grad or value.is_sparse or value.is_complex()):
         tensors.append(value)
         return ["tensor", len(tensors) - 1, value.device.type == device.type]
     name, parts = kind.__name__, value

@@ -37,7 +37,10 @@ def cells(monkeypatch):
         ran.extend(planned := plan(board, Choices(seeds=seeds, split=split)))
         records = [
             SimpleNamespace(
-                row=cell.id.row, kind="tasks", hardware=GPU, steps=[SimpleNamespace(scores={"accuracy": score(cell)})]
+                row=cell.id.row,
+                problem=cell.stream.problem,
+                hardware=GPU,
+                steps=[SimpleNamespace(scores={"accuracy": score(cell)})],
             )
             for cell in planned
         ]

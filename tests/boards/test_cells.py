@@ -61,7 +61,7 @@ def test_the_base_stage_takes_the_boards_settings_and_later_steps_the_rows(board
         ({"settings": {"train.epochs": 0}}, "train.epochs"),
         ({"strategies": ["frezee"]}, "Did you mean 'freeze'"),
         ({"strategies": ["absent.py"]}, "no strategy file"),
-        ({"strategies": ["progmodel"]}, "works with slot filling, but demo-intents"),
+        ({"strategies": ["progmodel"]}, "on demo-intents works with slot filling, not"),
         ({"strategies": ["lora"]}, "needs the encoder transformer"),
         ({"scenarios": ["atsi"]}, "Did you mean 'atis'"),
     ],

@@ -58,7 +58,6 @@ def test_a_damaged_file_gets_a_clear_message(tmp_path, content):
         ("slices.0.utterances", [], "each utterance"),
         ("slices.0.utterances.0", [2, 1, 1], "hits must"),
         ("slices.0.labels_at_end.label0", [-1, 0, 0], "hits must"),
-        ("slices.0.scores.@9", {}, "unknown step"),
         ("problem", "tasks", "exactly one"),
     ],
 )

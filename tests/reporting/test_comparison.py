@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from fake_records import CPU, GPU, fake_board, fake_failure, fake_record, fake_row, fake_stream
 
-from clnlu_bench.records.schema import STRATEGY_CODE, EncoderInfo, Record
+from clnlu_bench.records.schema import Code, EncoderInfo, Record
 from clnlu_bench.reporting import tables
 from clnlu_bench.reporting.advice import picks
 from clnlu_bench.reporting.forgotten import most_forgotten
@@ -187,8 +187,8 @@ def test_the_most_forgotten_label_is_the_oldest():
 
 
 def test_seeds_of_two_versions_of_a_strategy_are_never_averaged():
-    old, new = ({STRATEGY_CODE: digest} for digest in ("old", "new"))
-    records = [*fake_row("mine", (0, 2), skill=0, versions=old), fake_record("mine", 1, skill=1, versions=new)]
+    old, new = (Code(strategy=digest) for digest in ("old", "new"))
+    records = [*fake_row("mine", (0, 2), skill=0, code=old), fake_record("mine", 1, skill=1, code=new)]
     [found] = comparisons(records)
     assert {e.label: e.score.mean for e in found.entries} == {
         "mine (code of seeds 0 2)": 0,

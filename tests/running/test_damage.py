@@ -1,9 +1,11 @@
 """Nothing finished is lost, and nothing damaged is trusted."""
 
 import errno
+import io
 import os
 
 import pytest
+import torch
 from cells import jobs_for, outcome, records_of, run_jobs, strategy_file
 
 import clnlu_bench
@@ -54,10 +56,11 @@ class Trap:
 def test_another_users_checkpoint_is_not_unpickled(tmp_path, monkeypatch):
     (job,) = jobs_for(tmp_path, "finetune")
     path, sprung = job.work_file("checkpoint"), tmp_path / "sprung"
+    conditions = list(job.keys), worker.hardware_for(job), job.cells[0].setup
     with monkeypatch.context() as patch:
         patch.setenv("CLNLU_STATE", str(tmp_path / "theirs"))
-        checkpoint.write(path, checkpoint.pickled(Trap(sprung)))
-        checkpoint.read(path)
+        checkpoint.write(path, conditions, checkpoint.pickled(Trap(sprung)))
+        torch.load(io.BytesIO(checkpoint.read(path, conditions)), weights_only=False)
         sprung.rmdir()  # it does spring for its writer
     run_jobs([job])
     assert not sprung.exists()

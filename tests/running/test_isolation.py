@@ -78,7 +78,7 @@ def with_utils(folder, value, utils="utils.py"):
     (folder / utils).write_text(f"VALUE = {value}")
     statement = "import utils" if utils == "utils.py" else "from lib import utils"
     body = TELLING.format(statement) + f"\ndef predict(self, model, x, t):\n    {statement}\n"
-    return strategy_file(folder, body + "    return torch.full_like(x, utils.VALUE)", folder.name, statement)
+    return strategy_file(folder, body + "    return torch.full_like(x.ids, utils.VALUE)", folder.name, statement)
 
 
 def values(records):

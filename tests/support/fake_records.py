@@ -167,7 +167,7 @@ def searched(folder, row, trials=(({}, 90),), **fields):
 
 
 def edited(root, place, value):
-    """Change the first record under `root` at a dotted place such as `steps.0.epochs` or `slices.0.scores.@1`. Returns its path."""
+    """Change the first record under `root` at a place such as `slices.0.scores.@1`, and return its path."""
     path = min(root.rglob("seed*.json"))
     content, packed = json.loads(path.read_text()), slices_path(path)
     content["slices"] = json.loads(gzip.decompress(packed.read_bytes()))
