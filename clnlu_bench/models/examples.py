@@ -35,10 +35,16 @@ class Examples:
     def pick(self, rows: Tensor, width: int | None = None) -> "Examples":
         """As `Tokens.pick`."""
         x, there = self.x.pick(rows, width), sent(rows, self.x.device)
-        return Examples(x, self._labels(x.shape[1], self.y.index_select(0, there)), self.t.index_select(0, there))
+        return Examples(x, self._labels(x.shape[1], self.y).index_select(0, there), self.t.index_select(0, there))
+
+    def view(self, rows: slice, width: int) -> "Examples":
+        return Examples(self.x.view(rows, width), self._labels(width, self.y[rows]), self.t[rows])
 
     def _labels(self, width: int, y: Tensor) -> Tensor:
-        return widened(y, y.shape[1] + width - self.x.shape[1], IGNORE) if y.dim() == 2 else y
+        """Rows of `self.y`, fitted to tokens of that width."""
+        if y.dim() == 1 or not (spare := self.x.shape[1] - width):
+            return y
+        return y[:, :-spare] if spare > 0 else widened(y, y.shape[1] - spare, IGNORE)
 
     def to(self, device: torch.device | str) -> "Examples":
         return Examples(self.x.to(device), sent(self.y, torch.device(device)), sent(self.t, torch.device(device)))

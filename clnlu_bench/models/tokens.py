@@ -71,8 +71,11 @@ class Tokens:
         there = sent(rows, self.device)
         return self._map(lambda part: part[:, :width].index_select(0, there), self.texts[rows.numpy()])
 
+    def view(self, rows: slice, width: int) -> "Tokens":
+        return self._map(lambda part: part[rows, :width], self.texts[rows])
+
     def to(self, device: torch.device | str, non_blocking: bool = True) -> "Tokens":
-        return self._map(lambda part: sent(part, torch.device(device)), self.texts)
+        return self if self.device == device else self._map(lambda part: sent(part, torch.device(device)), self.texts)
 
     def by_length(self) -> Iterator[tuple[Tensor, "Tokens"]]:
         """Batches of like length with their rows. They depend on the tokens alone, so predictions repeat exactly."""
@@ -84,8 +87,8 @@ class Tokens:
     @staticmethod
     def cat(parts: Sequence["Tokens"]) -> "Tokens":
         width = max(part.shape[1] for part in parts)
-        fields = zip(*((part.ids, part.mask, part.word_starts) for part in parts), strict=True)
-        ids, mask, word_starts = (torch.cat([widened(each, width) for each in field]) for field in fields)
+        wide = [p if p.shape[1] == width else p._map(lambda each: widened(each, width), p.texts) for p in parts]
+        ids, mask, word_starts = map(torch.cat, zip(*((p.ids, p.mask, p.word_starts) for p in wide), strict=True))
         return Tokens(ids, mask, word_starts, np.concatenate([part.texts for part in parts]))
 
     # What follows is what Avalanche's stock plugins ask of their inputs.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import accumulate, pairwise
 
 import torch
 from torch import Tensor
@@ -36,6 +37,10 @@ class Batches:
 
     def __iter__(self) -> Iterator[list[Tokens | Tensor]]:
         batches = [batch for members in self.tasks for batch in self._cut(members)]
+        order = torch.cat(batches)
+        # One copy for the epoch, of which each batch is a view.
+        epoch, lengths = self.examples.pick(order), self.lengths[order].tolist()
+        rows = [slice(*each) for each in pairwise([0, *accumulate(map(len, batches))])]
         for number in torch.randperm(len(batches)).tolist():
-            batch = self.examples.pick(batches[number], int(self.lengths[batches[number]].max()))
+            batch = epoch.view(rows[number], max(lengths[rows[number]]))
             yield [batch.x, batch.y, batch.t]

@@ -152,7 +152,7 @@ def test_no_state_passes_from_one_cell_to_the_next(tmp_path, monkeypatch, platfo
     def after_training_exp(self, learner, **_):
         torch.steps = getattr(torch, "steps", 0) + 1
         learner.model.encoder.vectors._known[0] += 1
-        torch.nn.functional.cross_entropy = lambda logits, y: -logits.mean()
+        torch.nn.functional.cross_entropy = lambda logits, y, **_: -logits.mean()
     def extras(self, learner):
         return {"value": torch.steps}
     """
