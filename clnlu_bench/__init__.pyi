@@ -36,8 +36,8 @@ from .models.numerics import dropout as dropout
 from .models.numerics import mixed_precision as mixed_precision
 from .models.tokens import Tokens as Tokens
 from .models.tokens import widened as widened
-from .models.words import Vocabulary as Vocabulary
-from .models.words import WordEmbedding as WordEmbedding
+from .models.word_encoder import Vocabulary as Vocabulary
+from .models.word_encoder import WordEmbedding as WordEmbedding
 from .problems.frame import Frame as Frame
 from .problems.frame import Span as Span
 from .problems.metrics import Metric as Metric
@@ -72,8 +72,8 @@ from .training.bridge import from_dataset as from_dataset
 from .training.buffer import Buffer as Buffer
 from .training.continual_model import ContinualModel as ContinualModel
 from .training.continual_model import load_model as load_model
+from .training.footprint import Footprint as Footprint
+from .training.footprint import footprint as footprint
 from .training.learner import Learner as Learner
 from .training.optimizer import Groups as Groups
-from .training.state import Footprint as Footprint
-from .training.state import footprint as footprint
 from .training.strategy import Strategy as Strategy

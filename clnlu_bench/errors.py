@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 
 class ClnluError(Exception):
-    """A problem whose message names its cause."""
+    """A fault whose message names its cause."""
 
 
 class FairnessError(ClnluError):
@@ -22,9 +22,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> ClnluError:
     return ClnluError(f"Unknown {what} {name!r}. Known: {', '.join(choices[:40]) or 'none'}.")
 
 
-def first_problem(error: ValidationError, prefix: str = "") -> str:
+def first_fault(error: ValidationError, prefix: str = "") -> str:
     """One line for the first thing that pydantic refused."""
-    problem = error.errors()[0]
-    where = prefix + ".".join(map(str, problem["loc"]))
-    message = problem["msg"].removeprefix("Value error, ")
+    fault = error.errors()[0]
+    where = prefix + ".".join(map(str, fault["loc"]))
+    message = fault["msg"].removeprefix("Value error, ")
     return f"{where.rstrip('.')}: {message}" if where else message

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from clnlu_bench.errors import ClnluError, first_problem, unknown
+from clnlu_bench.errors import ClnluError, first_fault, unknown
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SECTIONS = ("train", "encoder", "scenario", "run")
@@ -38,7 +38,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise ClnluError(f"Bad setting {first_problem(error, prefix)}.") from error
+            raise ClnluError(f"Bad setting {first_fault(error, prefix)}.") from error
 
     def public(self, prefix: str = "") -> dict[str, Any]:
         """The values as a record states them: of a local path, only its last part."""

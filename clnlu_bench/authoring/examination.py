@@ -20,8 +20,8 @@ from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.recording import make_record
 from clnlu_bench.settings import EncoderSettings, RunSettings, Settings, TrainSettings
 from clnlu_bench.training.continual_model import ContinualModel
+from clnlu_bench.training.footprint import digest, footprint
 from clnlu_bench.training.loading import Imported, explain, imported
-from clnlu_bench.training.state import digest, footprint
 
 HARDWARE = Hardware(device="cpu", processor="", threads=1, precision="float32", jobs=1)
 BASE_EPOCHS, LATER_EPOCHS, BATCH = 5, 12, 16
@@ -33,7 +33,9 @@ LEAST_GAIN = 3
 
 def examine(source: StrategySource) -> list[Finding]:
     with imported(source) as loaded:
-        kinds = loaded.declared.works_with or problems()
+        kinds = loaded.declared.works_with or [
+            n for n, p in problems().items() if p.task_known or not loaded.declared.per_task
+        ]
     findings = []
     with tempfile.TemporaryDirectory() as folder:
         for kind in kinds:
@@ -109,9 +111,7 @@ class Examination:
                 problem = f"{explain(error, self.source)}. See docs/strategies.md on what a strategy may keep."
             findings.append(Finding(self.kind, name, problem))
         if left_out := ", ".join(f"`{name}`" for name in self.experiment.model.to_file().manifest.left_out):
-            findings[-1] = replace(
-                findings[-1], note=f"It predicts, but cannot learn on: its file cannot hold {left_out}."
-            )
+            findings[-1] = replace(findings[-1], note=f"A kept model cannot learn on: its file cannot hold {left_out}.")
         return findings
 
     def _learns(self) -> str | None:
@@ -132,7 +132,7 @@ class Examination:
         )
 
     def _sized(self) -> str | None:
-        if outside := self.loaded.outside.changed():
+        if outside := self.loaded.global_state.changed():
             return (
                 f"`{min(outside)}`, a global or a class attribute, changed during the run. No checkpoint or kept "
                 "model can hold it. Keep state on `self`, and create lists and dicts in `__init__`."

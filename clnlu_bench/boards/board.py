@@ -9,7 +9,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, ValidationError, field_validator
 
 from clnlu_bench import registry
-from clnlu_bench.errors import ClnluError, first_problem, unknown
+from clnlu_bench.errors import ClnluError, first_fault, unknown
 from clnlu_bench.settings import flatten
 
 
@@ -78,7 +78,7 @@ class Board(HasSettings):
             content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
             return cls.model_validate({"name": name, **content, "folder": folder})
         except ValidationError as error:
-            raise ClnluError(f"{path}: {first_problem(error)}.") from error
+            raise ClnluError(f"{path}: {first_fault(error)}.") from error
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise ClnluError(f"{path} is not TOML in UTF-8: {error}.") from error
 

@@ -60,7 +60,6 @@ class Cell:
             [self.id.board, self.id.scenario, self.id.split, self.stream.fingerprint, self.device, whose],
             [self.setup.model_dump(exclude={"keep_model"}), self.run.model_dump()],
             [self.strategy.name, self.encoder_revision(), engine_code(), PROTOCOL_VERSION],
-            [metric.name for metric in self.stream.problem.metrics],
         ]
         return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 

@@ -18,7 +18,7 @@ from clnlu_bench.data.faults import KINDS, Survey
 from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.readers.in_memory import read_in_memory
 from clnlu_bench.data.reading import Data, as_path, read_parsed_rows
-from clnlu_bench.data.tokens import is_mostly_chinese
+from clnlu_bench.data.words import is_mostly_chinese
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.settings import SECTIONS, EncoderSettings, flatten

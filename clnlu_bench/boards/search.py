@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, JsonValue, ValidationError
 
-from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.records.schema import Part, Record, Score
 from clnlu_bench.settings import flatten
@@ -130,7 +130,7 @@ class BoardSearch:
         try:
             return RowSearch.model_validate_json(path.read_bytes())
         except ValidationError as error:
-            raise ClnluError(f"{path} is damaged or holds no trials ({first_problem(error)}).") from error
+            raise ClnluError(f"{path} is damaged or holds no trials ({first_fault(error)}).") from error
 
     def save(self, row: str, search: RowSearch) -> None:
         write_text(self.path(row), search.model_dump_json(indent=1) + "\n")
@@ -193,6 +193,6 @@ def _read_plan(path: Path) -> Plan:
     try:
         return Plan.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {})
     except ValidationError as error:
-        raise ClnluError(f"{path}: {first_problem(error)}.") from error
+        raise ClnluError(f"{path}: {first_fault(error)}.") from error
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ClnluError(f"{path} is not TOML in UTF-8: {error}.") from error

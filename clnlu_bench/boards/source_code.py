@@ -24,7 +24,7 @@ SHAPES_RESULTS = (
     "training/*.py",
     "problems/*.py",
     "streams/stream.py",
-    "data/tokens.py",
+    "data/words.py",
     "running/experiment.py",
     "running/recording.py",
     "running/scorer.py",
@@ -57,9 +57,11 @@ def versions() -> dict[str, str]:
 
 @cache
 def engine_code() -> str:
-    """A digest of the engine's source and of the libraries' versions."""
+    """A digest of the engine's source, of installed metrics and problems, and of the libraries' versions."""
     source = files_digest(_read(path for pattern in SHAPES_RESULTS for path in PACKAGE.glob(pattern)))
-    return xxhash.xxh3_128_hexdigest(f"{source}{versions()}".encode())
+    points = sorted(point.value for what in ("metrics", "problems") for point in registry.installed(what).values())
+    added = [(each, files_digest(files_of(each))) for each in points]
+    return xxhash.xxh3_128_hexdigest(f"{source}{added}{versions()}".encode())
 
 
 def is_library(module: str, path: Path) -> bool:

@@ -68,7 +68,7 @@ def verify(source: str | Path) -> int:
 
     Records under `leaderboards/` must also meet what `submit` asks of them, unless an earlier protocol made them.
     """
-    problems, count = [], 0
+    faults, count = [], 0
     folders = folders_of(source)
     for folder in folders:
         rules = Rules(Board.load(folder.root / "board.toml")) if (folder.root / "board.toml").is_file() else None
@@ -78,16 +78,16 @@ def verify(source: str | Path) -> int:
             try:
                 record = read(path, Record)
             except ClnluError as error:
-                problems.append(str(error))
+                faults.append(str(error))
                 continue
             is_bound = published and record.protocol >= PROTOCOL_VERSION  # a board's settings move with the protocol
             found = list(rules.objections(record)) if rules and is_bound else []
             if published and path != folder.path("records", record, record.hardware.device):
                 found.append("it lies in another cell's place")
-            problems += _named(path, found or _discrepancies(record, rules))
+            faults += _named(path, found or _discrepancies(record, rules))
     if not count and not any((folder.root / "board.toml").is_file() for folder in folders):
         raise ClnluError(f"{source} holds no records.")
-    _refuse(problems, f"{len(problems)} of {count} records failed")
+    _refuse(faults, f"{len(faults)} of {count} records failed")
     return count
 
 
@@ -100,7 +100,7 @@ def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
     if not (records := run.records()):
         raise ClnluError(f"{folder} holds no records.")
     boards: dict[str, Rules] = {}
-    problems, new = [], dict[Path, Record]()
+    faults, new = [], dict[Path, Record]()
     for record in records:
         target = RecordFolder(Path(to, file_name(record.board)))
         if record.board not in boards:
@@ -117,8 +117,8 @@ def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
         earlier = read(path, Record) if path.exists() else None
         if (earlier if earlier and earlier.protocol >= record.protocol else new.setdefault(path, record)) != record:
             found.append(f"a different record is already published as {path}: delete that one to replace it")
-        problems += _named(run.path("records", record, record.hardware.device), found or _discrepancies(record, rules))
-    _refuse(problems, f"Nothing was submitted, because {len(problems)} of {len(records)} records were refused")
+        faults += _named(run.path("records", record, record.hardware.device), found or _discrepancies(record, rules))
+    _refuse(faults, f"Nothing was submitted, because {len(faults)} of {len(records)} records were refused")
     for path, record in new.items():
         write(path, record)
     return list(new)
@@ -143,7 +143,7 @@ def _named(path: Path, found: list[str]) -> list[str]:
     return [f"{path}: {'; '.join(distinct[:3])}{more}."] if found else []
 
 
-def _refuse(problems: list[str], heading: str) -> None:
-    if problems:
-        more = [f"... and {len(problems) - 10} more."] if len(problems) > 10 else []
-        raise ClnluError("\n  ".join([f"{heading}:", *problems[:10], *more]))
+def _refuse(faults: list[str], heading: str) -> None:
+    if faults:
+        more = [f"... and {len(faults) - 10} more."] if len(faults) > 10 else []
+        raise ClnluError("\n  ".join([f"{heading}:", *faults[:10], *more]))

@@ -8,7 +8,7 @@ from clnlu_bench.data.columns import SPLITS
 from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.rows import Place
 from clnlu_bench.data.tags import Habit, faults_among, slots_in
-from clnlu_bench.data.tokens import tokenize
+from clnlu_bench.data.words import tokenize
 
 MOST_LISTED = 1000
 FEWEST_TEXTS = 3

@@ -14,9 +14,9 @@ from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.rows import NotAnExample, Place, RawRow, UnusableRow, tidy
 from clnlu_bench.data.spans import tag_spans
 from clnlu_bench.data.tags import Habit, slots_in, to_iob2
-from clnlu_bench.data.tokens import tokenize
 from clnlu_bench.data.tools import in_usual_columns
 from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.data.words import tokenize
 from clnlu_bench.errors import ClnluError
 
 _FIRST_ROWS = 1000

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import regex
 
 from clnlu_bench.data.rows import UnusableRow, tidy
-from clnlu_bench.data.tokens import tokenize
+from clnlu_bench.data.words import tokenize
 
 Span = tuple[int, int, str]
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from clnlu_bench.models.encoder import mean_over_tokens
 from clnlu_bench.models.tokens import Tokens
-from clnlu_bench.models.words import WordEncoder
+from clnlu_bench.models.word_encoder import WordEncoder
 from clnlu_bench.settings import EncoderSettings
 
 ATTENTION_SIZE = 32

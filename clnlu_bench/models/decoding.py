@@ -25,7 +25,9 @@ class Decoder(Fixed):
 
 def allowed_transitions(tags: Sequence[str]) -> Tensor:
     """(C + 1, C): whether the column's tag may follow the row's. The last row is the start of an utterance."""
-    return torch.tensor([[tag[:2] != "I-" or tag[2:] == last[2:] for tag in tags] for last in [*tags, "O"]])
+    # Where the data has no B- tag for a slot, its I- tag must be able to start one.
+    continues = {tag for tag in tags if tag[:2] == "I-" and f"B-{tag[2:]}" in tags}
+    return torch.tensor([[tag not in continues or tag[2:] == last[2:] for tag in tags] for last in [*tags, "O"]])
 
 
 def viterbi(log_probabilities: Tensor, is_word: Tensor, allowed: Tensor) -> Tensor:

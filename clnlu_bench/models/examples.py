@@ -27,9 +27,9 @@ class Examples:
     def __len__(self) -> int:
         return len(self.x)
 
-    def __getitem__(self, index: Tensor | slice) -> "Examples":
+    def __getitem__(self, index: Tensor | slice | int) -> "Examples":
         """A copy of some examples, padded no further than the longest of them."""
-        rows = torch.arange(len(self))[index.cpu() if isinstance(index, Tensor) else index]
+        rows = torch.arange(len(self))[index.cpu() if isinstance(index, Tensor) else index].reshape(-1)
         return self.pick(rows, int(self.x.mask[sent(rows, self.x.device)].any(0).sum()) or None)
 
     def pick(self, rows: Tensor, width: int | None = None) -> "Examples":
@@ -37,8 +37,8 @@ class Examples:
         x, there = self.x.pick(rows, width), sent(rows, self.x.device)
         return Examples(x, self._labels(x.shape[1], self.y).index_select(0, there), self.t.index_select(0, there))
 
-    def view(self, rows: slice, width: int) -> "Examples":
-        return Examples(self.x.view(rows, width), self._labels(width, self.y[rows]), self.t[rows])
+    def cut(self, rows: slice, width: int) -> "Examples":
+        return Examples(self.x.cut(rows, width), self._labels(width, self.y[rows]).contiguous(), self.t[rows])
 
     def _labels(self, width: int, y: Tensor) -> Tensor:
         """Rows of `self.y`, fitted to tokens of that width."""

@@ -18,7 +18,7 @@ class Model(nn.Module):
     """Gives logits (B, C) for intents and (B, C, L) for slots, over the C labels seen so far."""
 
     # The board's, once a step has been learned.
-    decoder = Decoder()
+    board_decoder = Decoder()
 
     def __init__(self, encoder: Encoder, head: Head) -> None:
         super().__init__()
@@ -43,22 +43,26 @@ class Model(nn.Module):
         return logits
 
     def loss(self, logits: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
-        return self.head.loss(logits, y, reduction)
+        return self._as_head().loss(logits, y, reduction)
 
     def decode(self, scores: Tensor, x: Tokens, decoder: Decoder | None = None) -> Tensor:
         """Label ids, laid out as `y` is."""
-        return self.head.decode(scores, x, decoder or self.decoder)
+        return self._as_head().decode(scores, x, decoder or self.board_decoder)
+
+    def _as_head(self) -> Head:
+        """Any layer may serve as the head, and then has the usual loss and decoding."""
+        return self.head if isinstance(self.head, Head) else Head()
 
 
 class TaskModel(Model, MultiTaskModule):  # type: ignore[misc]
     """Avalanche passes task labels only to a `MultiTaskModule`."""
 
 
-def build_head(problem: str, size: int) -> Head:
-    head: Head = resolve_name(problem_named(problem).head)(size)
+def build_head(kind: str, size: int) -> Head:
+    head: Head = resolve_name(problem_named(kind).head)(size)
     return head
 
 
-def build_model(problem: str, settings: EncoderSettings) -> Model:
-    encoder = build_encoder(settings, problem_named(problem).per_word)
-    return (TaskModel if problem_named(problem).task_known else Model)(encoder, build_head(problem, encoder.size))
+def build_model(kind: str, settings: EncoderSettings) -> Model:
+    encoder = build_encoder(settings, problem_named(kind).per_word)
+    return (TaskModel if problem_named(kind).task_known else Model)(encoder, build_head(kind, encoder.size))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.tokens import Tokens
 
 _precision = ContextVar("precision", default="float32")
@@ -46,6 +47,8 @@ def processor() -> tuple[str, bool]:
 
 
 def has_bfloat16(device: str) -> bool:
+    if device.partition(":")[0] not in ("cpu", "cuda"):
+        raise ClnluError(f"The device must be cpu or cuda, not {device!r}.")
     return processor()[1] if device == "cpu" else torch.cuda.is_bf16_supported(including_emulation=False)
 
 

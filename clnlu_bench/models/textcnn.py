@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clnlu_bench.models.tokens import Tokens
-from clnlu_bench.models.words import WordEncoder
+from clnlu_bench.models.word_encoder import WordEncoder
 from clnlu_bench.settings import EncoderSettings
 
 WINDOWS = (3, 4, 5)

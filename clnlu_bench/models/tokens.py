@@ -71,8 +71,8 @@ class Tokens:
         there = sent(rows, self.device)
         return self._map(lambda part: part[:, :width].index_select(0, there), self.texts[rows.numpy()])
 
-    def view(self, rows: slice, width: int) -> "Tokens":
-        return self._map(lambda part: part[rows, :width], self.texts[rows])
+    def cut(self, rows: slice, width: int) -> "Tokens":
+        return self._map(lambda part: part[rows, :width].contiguous(), self.texts[rows])
 
     def to(self, device: torch.device | str, non_blocking: bool = True) -> "Tokens":
         return self if self.device == device else self._map(lambda part: sent(part, torch.device(device)), self.texts)

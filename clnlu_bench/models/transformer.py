@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.checkpoints import load_network, load_tokenizer, word_prefix
 from clnlu_bench.models.encoder import Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
+from clnlu_bench.models.hugging_face import load_network, load_tokenizer, word_prefix
 from clnlu_bench.models.numerics import Dropout
 from clnlu_bench.models.packing import PACKED_ATTENTION, lay_out
 from clnlu_bench.models.tokens import Text, Tokens

@@ -110,7 +110,7 @@ def _not_glove(path: Path) -> ClnluError:
 
 def _derived(name: str, size: int) -> tuple[Callable[[str], Vector | None], int, int]:
     """A word is the mean of its pieces' input embeddings, centred and reduced by PCA."""
-    from clnlu_bench.models.checkpoints import load_network, load_tokenizer
+    from clnlu_bench.models.hugging_face import load_network, load_tokenizer
 
     pieces = load_network(name).get_input_embeddings().weight.detach().double()
     pieces = pieces - pieces.mean(0)

@@ -20,7 +20,7 @@ NEW_TASKS = "_new"
 
 @dataclass(frozen=True)
 class Problem:
-    """`head` is the import path of its `Head`. Rows are ranked by the first of its `metrics`.
+    """`head` is the import path of its `Head`. Rows are ranked by the first of its `metrics`, the highest first.
 
     With `task_known`, a model is told each utterance's task. With `scores_ahead`, every step is scored on the whole
     test set, and not only on the slices that have arrived.
@@ -33,6 +33,10 @@ class Problem:
     metrics: tuple[Metric, ...] = ()
     task_known: bool = False
     scores_ahead: bool = False
+
+    def __post_init__(self) -> None:
+        if self.metrics and self.main.better != 1:
+            raise ClnluError(f"The first metric of the problem {self.name!r} must be one of which more is better.")
 
     @property
     def per_word(self) -> bool:
@@ -49,7 +53,7 @@ class Problem:
 
     def labels(self, of: Utterance | Frame) -> tuple[str, ...]:
         """The intent and then each word's tag, as far as they are targets."""
-        return (of.intent or "",) * ("intent" in self.targets) + (of.tags or ()) * self.per_word
+        return (of.intent or "",) * ("intent" in self.targets) + tuple(of.tags or ()) * self.per_word
 
     def frames(self, numbered: Iterable[Sequence[int]], names: Sequence[str]) -> Iterator[Frame]:
         """From each utterance's `labels`, given as indices into `names`."""

@@ -22,7 +22,7 @@ from pydantic import (
 )
 from pydantic.json_schema import SkipJsonSchema
 
-from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.problems import matrix
 from clnlu_bench.problems.metrics import RETENTION, STEP_COSTS
 from clnlu_bench.problems.problem import Problem, metrics, problem_named
@@ -48,9 +48,9 @@ NamedProblem = Annotated[
 ]
 
 
-def _require(condition: object, problem: str) -> None:
+def _require(condition: object, fault: str) -> None:
     if not condition:
-        raise ValueError(problem)
+        raise ValueError(fault)
 
 
 class Part(BaseModel):
@@ -232,7 +232,7 @@ class Record(CellId):
             )
             _require(self.problem.per_word or {*map(len, predictions)} <= {1}, "an utterance needs exactly one intent")
         except (ValueError, OSError, EOFError, zlib.error) as error:
-            cause = first_problem(error) if isinstance(error, ValidationError) else error
+            cause = first_fault(error) if isinstance(error, ValidationError) else error
             cell = f"{self.board} / {self.scenario} / {self.row} / seed {self.seed}"
             raise ClnluError(f"The slices of the record {cell} are damaged ({cause}).") from error
         return slices

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from clnlu_bench import registry
-from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.files import atomic_file, file_name, write_text
 from clnlu_bench.records.migration import migrated
 from clnlu_bench.records.schema import FORMAT_VERSION, CellId, Failure, Record
@@ -41,7 +41,7 @@ def read(path: Path, model: type[Stored]) -> Stored:
     except ClnluError as error:
         raise ClnluError(f"Cannot read {path}. {error}") from error
     except (ValueError, TypeError, KeyError, AttributeError) as error:
-        cause = first_problem(error) if isinstance(error, ValidationError) else repr(error)
+        cause = first_fault(error) if isinstance(error, ValidationError) else repr(error)
         raise ClnluError(f"{path} is damaged or is not a record ({cause}).") from error
 
 

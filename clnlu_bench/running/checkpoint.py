@@ -23,11 +23,10 @@ from filelock import FileLock
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import atomic_file
 from clnlu_bench.running.experiment import Experiment
-from clnlu_bench.training.author import is_stock
 from clnlu_bench.training.continual_model import ContinualModel
-from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.footprint import digest, reachable
 from clnlu_bench.training.model_file import ModelFile
-from clnlu_bench.training.state import digest, reachable
+from clnlu_bench.training.strategy_code import is_stock
 
 KEY_BYTES = SIGNATURE_BYTES = 32
 
@@ -66,11 +65,12 @@ def pickled(value: object) -> bytes:
 def snapshot(experiment: Experiment) -> bytes:
     """Raises an error that names what keeps the experiment out of a checkpoint."""
     model, learner = experiment.model, experiment.model.learner
-    if outside := model.imported.outside.changed():
+    if outside := model.imported.global_state.changed():
         raise ClnluError(f"`{min(outside)}` is kept outside the strategy's object")
     file = model.to_file()
     try:
-        return pickled((file if _holds_all(file, model) else learner, experiment.results, experiment.costs))
+        saved = file if _holds_all(file, model) else (learner, model.manifest)
+        return pickled((saved, experiment.results, experiment.costs))
     except Exception as error:  # pickle has no error of its own for this
         own = {f"`self.{name}`": value for name, value in vars(learner.strategy).items() if value is not learner}
         others = {f"`learner.{name}`": value for name, value in vars(learner).items()}
@@ -81,11 +81,11 @@ def snapshot(experiment: Experiment) -> bytes:
 def resume(experiment: Experiment, content: bytes) -> None:
     """Bring a new experiment to where the snapshot was taken."""
     saved, experiment.results, experiment.costs = torch.load(io.BytesIO(content), weights_only=False)
-    if isinstance(saved, Learner):
-        experiment.model.learner = saved
-    else:
+    if isinstance(saved, ModelFile):
         experiment.model.restore(saved)
-    experiment.meet_the_past()
+    else:
+        experiment.model.learner, experiment.model.manifest = saved
+    experiment.reread_past()
 
 
 def _holds_all(file: ModelFile, model: ContinualModel) -> bool:
@@ -98,7 +98,7 @@ def _holds_all(file: ModelFile, model: ContinualModel) -> bool:
             each.untyped_storage().data_ptr() for each in reachable(learner) if torch.is_tensor(each) and each.numel()
         ]
         has_views, has_own_layers = len(set(memory)) < len(memory), not all(map(is_stock, learner.model.modules()))
-        if has_views or has_own_layers or learner.stages.author.has_altered(learner.model, learner):
+        if has_views or has_own_layers or learner.stages.code.has_altered(learner.model, learner):
             return False
         copy = ContinualModel(model.imported, model.manifest.model_copy(), learner.stages)
         copy.restore(file)

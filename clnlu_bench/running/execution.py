@@ -55,18 +55,18 @@ class Execution:
                     pool.check_time()
                     progress.tick(running)
 
-                for job, problem in (cluster or pool).run(work, tick):
-                    self._check_keys(job.cells if problem else ())
-                    progress.end(job, problem)
-                    failures += [self._failure(cell, problem) for cell in job.cells] if problem else []
+                for job, error in (cluster or pool).run(work, tick):
+                    self._check_keys(job.cells if error else ())
+                    progress.end(job, error)
+                    failures += [self._failure(cell, error) for cell in job.cells] if error else []
         return failures
 
     def _check_keys(self, cells: Iterable[Cell]) -> None:
         if self.may_replan and any(source.is_outgrown() for source in {cell.strategy for cell in cells}):
             raise Outgrown
 
-    def _failure(self, cell: Cell, problem: str) -> Failure:
-        failure = Failure(**cell.id.model_dump(), device=cell.device, error=problem)
+    def _failure(self, cell: Cell, error: str) -> Failure:
+        failure = Failure(**cell.id.model_dump(), device=cell.device, error=error)
         with suppress(ClnluError):  # the cause may be a full disk, and has been shown
             self.folder.save_failure(failure)
         return failure

@@ -13,13 +13,13 @@ from clnlu_bench.problems.tally import Counts
 from clnlu_bench.records.schema import Hardware, Step
 from clnlu_bench.running.scorer import Scored, Scorer
 from clnlu_bench.streams.stream import Slice
-from clnlu_bench.training.author import Author
 from clnlu_bench.training.continual_model import ContinualModel
+from clnlu_bench.training.footprint import Footprint, digest, footprint
 from clnlu_bench.training.loading import Imported
 from clnlu_bench.training.model_file import Manifest
+from clnlu_bench.training.seen import SeenUtterances
 from clnlu_bench.training.stages import Stages
-from clnlu_bench.training.state import Footprint, digest, footprint
-from clnlu_bench.training.utterance_keys import Met
+from clnlu_bench.training.strategy_code import StrategyCode
 
 # A stream of more steps than this has all its slices scored only at a few spaced steps.
 SHORT_STREAM, SPACED_SCORINGS = 20, 5
@@ -47,7 +47,9 @@ class Experiment:
     ) -> None:
         self.cells, self.hardware, cell = cells, hardware, cells[0]
         context = f"{engine_code()} {cell.encoder_revision()} {hardware}" if shares_stages else None
-        stages = Stages(context, torch.device(cell.device), Author(cell.strategy.code, cell.strategy.foreign_files))
+        stages = Stages(
+            context, torch.device(cell.device), StrategyCode(cell.strategy.code, cell.strategy.foreign_files)
+        )
         manifest = Manifest(
             strategy=cell.strategy.name,
             strategy_settings=dict(cell.strategy_settings),
@@ -57,7 +59,7 @@ class Experiment:
         self.model = ContinualModel(loaded, manifest, stages)
         self.settings = [loaded.make(each.strategy_settings).settings for each in cells]
         self.results, self.costs = [Results() for _ in cells], list[tuple[float, int]]()
-        self.scorer, self.met = Scorer(), Met()
+        self.scorer, self.seen = Scorer(), SeenUtterances()
         self.stream, self.experiences = cell.stream, cell.stream.ordered(cell.id.seed)
         self.slices = self.stream.slices(cell.id.seed, cell.id.split)
         count = len(self.experiences)
@@ -76,21 +78,21 @@ class Experiment:
         arrival = self.arrivals[self.model.learner.steps_done]
         arrived, step = [self.experiences[i] for i in arrival], arrival[-1]
         learned = self.model.learn({e.name: e.train for e in arrived}, {e.name: e.dev for e in arrived})
-        self.met.add(learned.inputs, self.model.labels)
+        self.seen.add(learned.inputs, self.model.labels)
         self.costs.append((learned.seconds, learned.epochs))
         if self.model.learner.strategy.per_task:
             self._score([piece for piece in self.slices if piece.task in arrival], check=step == 0)
         if step >= self.first_step:
             self._close(step)
 
-    def meet_the_past(self) -> None:
+    def reread_past(self) -> None:
         """After a resume, so that stored utterances are known again, and their words have vectors."""
         for arrival in self.arrivals[: self.model.learner.steps_done]:
             for experience in (self.experiences[i] for i in arrival):
-                self.met.add(self.model.tokenize([*experience.train, *experience.dev]), self.model.labels)
+                self.seen.add(self.model.tokenize([*experience.train, *experience.dev]), self.model.labels)
 
     def _state(self) -> object:
-        return self.model.learner, list(self.model.imported.outside.changed().values())
+        return self.model.learner, list(self.model.imported.global_state.changed().values())
 
     def _score(self, pieces: list[Slice], check: bool) -> None:
         before = digest(self._state()) if check else None
@@ -133,7 +135,7 @@ class Experiment:
         self.costs = []
 
     def _footprint(self) -> Footprint:
-        kept = footprint(self._state(), self.met)
+        kept = footprint(self._state(), self.seen)
         if kept.stored_examples and self.model.learner.strategy.category == "rehearsal-free":
             raise FairnessError(
                 f"The strategy keeps {kept.stored_examples} utterances but is declared rehearsal-free (rule 5). "

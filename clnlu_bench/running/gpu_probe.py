@@ -13,15 +13,15 @@ def probe() -> tuple[list[tuple[str, int]], list[str]]:
     except (AssertionError, RuntimeError) as error:  # the former from a torch without CUDA
         return [], [_cause(error)]
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    cards, problems = [], []
+    cards, faults = [], []
     for index in range(torch.cuda.device_count()):
         name = visible.split(",")[index].strip() if visible else str(index)
         try:
             torch.ones(1, device=torch.device("cuda", index)).item()
             cards.append((name, torch.cuda.mem_get_info(index)[1]))
         except RuntimeError as error:
-            problems.append(f"GPU {name}: {_cause(error)}")
-    return cards, problems
+            faults.append(f"GPU {name}: {_cause(error)}")
+    return cards, faults
 
 
 def _cause(error: Exception) -> str:

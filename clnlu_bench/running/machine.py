@@ -41,8 +41,8 @@ def _probed() -> tuple[list[Gpu], list[str]]:
     answer = subprocess.run([sys.executable, "-P", PROBE], capture_output=True, text=True)
     if answer.returncode:
         return [], [answer.stderr.strip().rpartition("\n")[2] or f"torch ended with status {answer.returncode}"]
-    cards, problems = json.loads(answer.stdout.splitlines()[-1])
-    return [Gpu(*card) for card in cards], problems
+    cards, faults = json.loads(answer.stdout.splitlines()[-1])
+    return [Gpu(*card) for card in cards], faults
 
 
 def gpus() -> list[Gpu]:
@@ -55,11 +55,11 @@ def choose_device(device: str) -> str:
         raise ClnluError(f"The device must be auto, cpu or cuda, not {device!r}.")
     if device == "cpu":
         return device
-    cards, problems = _probed()
-    cause = "; ".join(problems)
+    cards, faults = _probed()
+    cause = "; ".join(faults)
     if device == "cuda" and not cards:
         raise ClnluError(f"No CUDA GPU can be used: {cause or 'nvidia-smi is not installed'}. Use --device cpu.")
-    if problems:
+    if faults:
         log.warning("Running on %s: %s.", "the other GPUs" if cards else "the CPU", cause)
     return "cuda" if cards else "cpu"
 

@@ -128,8 +128,8 @@ class Pool:
                 idle.append(worker)
                 trained.add(job.base)
                 try:
-                    problem = worker.result(future)
+                    failure = worker.result(future)
                 except ClnluError as error:
-                    problem = str(error)
-                worker.is_spoilt |= bool(problem) and job.cells[0].device == "cuda"  # CUDA's errors stick
-                yield job, problem
+                    failure = str(error)
+                worker.is_spoilt |= bool(failure) and job.cells[0].device == "cuda"  # CUDA's errors stick
+                yield job, failure

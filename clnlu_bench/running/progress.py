@@ -61,12 +61,12 @@ class RunProgress:
         if not self.console.is_terminal and time.monotonic() - self.logged > LOG_SECONDS:
             self._log("running " + ", ".join(f"{job} ({self.shares[id(job)]:.0%})" for job in running[:4]))
 
-    def end(self, job: Job, problem: str | None) -> None:
+    def end(self, job: Job, failure: str | None) -> None:
         self.ended += 1
         self.shares[id(job)] = 1
         self.bars.update(self.job_bars[id(job)], visible=False)
-        if problem or not self.console.is_terminal:
-            self._log(f"FAILED {job}: {problem}" if problem else f"finished {job}")
+        if failure or not self.console.is_terminal:
+            self._log(f"FAILED {job}: {failure}" if failure else f"finished {job}")
 
     def _log(self, event: str) -> None:
         self.logged = time.monotonic()

@@ -8,8 +8,8 @@ from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.problems.tally import Tally
 from clnlu_bench.streams.stream import Slice
 from clnlu_bench.training.continual_model import ContinualModel
+from clnlu_bench.training.footprint import digest
 from clnlu_bench.training.stages import remembering
-from clnlu_bench.training.state import digest
 
 
 class Scored(NamedTuple):

@@ -32,10 +32,10 @@ class Task:
     is_requeued = False
 
     def __call__(self, job: Job) -> str | None:
-        problem: str | None = call(RUN_JOB, job)
+        failure: str | None = call(RUN_JOB, job)
         if self.is_requeued:  # the exit that the job took for a failure was submitit's
             sys.exit(-1)
-        return problem
+        return failure
 
     def checkpoint(self, job: Job) -> Any:
         from submitit.helpers import DelayedSubmission
@@ -103,7 +103,7 @@ class Cluster:
                 queue.refresh()
                 outcomes = [(job, handle, queue.has_ended(handle)) for job, handle in submitted]
                 submitted = [(job, handle) for job, handle, ended in outcomes if not ended]
-                yield from ((job, _problem(handle)) for job, handle, ended in outcomes if ended)
+                yield from ((job, _failure_of(handle)) for job, handle, ended in outcomes if ended)
         finally:
             for _, handle in submitted:
                 handle.cancel(check=False)
@@ -117,11 +117,11 @@ class Cluster:
             raise ClnluError(f"Slurm refused the jobs: {error}") from error
 
 
-def _problem(handle: Any) -> str | None:
+def _failure_of(handle: Any) -> str | None:
     from submitit.core.utils import UncompletedJobError
 
     with suppress(UncompletedJobError):
         if handle.paths.result_pickle.exists():
-            problem: str | None = handle.result()
-            return problem
+            failure: str | None = handle.result()
+            return failure
     return f"Slurm job {handle.job_id} was cancelled, killed or crashed. Its log is {handle.paths.stderr}."

@@ -10,8 +10,8 @@ from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.reading import read_parsed_rows, usable
 from clnlu_bench.data.rows import Place
 from clnlu_bench.data.tags import slots_in
-from clnlu_bench.data.tokens import tokenize
 from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.data.words import tokenize
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.problems.problem import Problem, problem_named
 from clnlu_bench.streams.classes import class_stream

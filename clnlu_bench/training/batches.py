@@ -38,9 +38,8 @@ class Batches:
     def __iter__(self) -> Iterator[list[Tokens | Tensor]]:
         batches = [batch for members in self.tasks for batch in self._cut(members)]
         order = torch.cat(batches)
-        # One copy for the epoch, of which each batch is a view.
         epoch, lengths = self.examples.pick(order), self.lengths[order].tolist()
         rows = [slice(*each) for each in pairwise([0, *accumulate(map(len, batches))])]
         for number in torch.randperm(len(batches)).tolist():
-            batch = epoch.view(rows[number], max(lengths[rows[number]]))
+            batch = epoch.cut(rows[number], max(lengths[rows[number]]))
             yield [batch.x, batch.y, batch.t]

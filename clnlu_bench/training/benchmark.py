@@ -6,6 +6,7 @@ from typing import Any
 from avalanche.benchmarks import CLScenario
 
 from clnlu_bench import registry
+from clnlu_bench.data.words import tokenize
 from clnlu_bench.models.encoder import Encoder
 from clnlu_bench.models.examples import Examples
 from clnlu_bench.training.bridge import to_benchmark
@@ -21,7 +22,9 @@ def avalanche_benchmark(
     streams: dict[str, list[Examples]] = {"train": [], "dev": [], "test": []}
     for split, examples in streams.items():
         for task, part in enumerate(getattr(each, split) for each in stream.ordered(seed)):
-            x = encoder.tokenize([(each.tokens or ()) if encoder.per_word else each.text for each in part])
+            x = encoder.tokenize(
+                [(each.tokens or tokenize(each.text)) if encoder.per_word else each.text for each in part]
+            )
             examples.append(labelled(stream.problem, part, x, labels, task))
     benchmark = to_benchmark(**streams)
     benchmark.labels = list(labels)

@@ -12,8 +12,8 @@ from clnlu_bench import pretrained, registry
 from clnlu_bench.boards.cells import anchored
 from clnlu_bench.boards.setup import section, setup_of
 from clnlu_bench.boards.source_code import StrategySource
-from clnlu_bench.data.tokens import tokenize
 from clnlu_bench.data.utterance import Utterance
+from clnlu_bench.data.words import tokenize
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import atomic_file
 from clnlu_bench.models.decoding import Decoder
@@ -23,12 +23,12 @@ from clnlu_bench.models.numerics import has_bfloat16, precision
 from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.problems.frame import Frame
 from clnlu_bench.settings import flatten
+from clnlu_bench.training.footprint import reachable
 from clnlu_bench.training.labelling import labelled
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.loading import Imported, explain, imported
 from clnlu_bench.training.model_file import Manifest, ModelFile
 from clnlu_bench.training.stages import Stages
-from clnlu_bench.training.state import reachable
 from clnlu_bench.training.stock_plugin import StockPlugin
 
 # Where tasks are known, utterances come under the names of their tasks.
@@ -49,6 +49,8 @@ class Learned(NamedTuple):
 class ContinualModel:
     """A strategy with its network, its labels and all else that it keeps. Make one with `new` or `load`."""
 
+    _is_torn = False
+
     def __init__(self, strategy: Imported, manifest: Manifest, stages: Stages) -> None:
         self.imported, self.manifest, self.problem = strategy, manifest, manifest.setup.problem
         with self._active():
@@ -65,7 +67,7 @@ class ContinualModel:
         seed: int = 0,
         device: str = "cpu",
     ) -> Self:
-        """`strategy` and `settings` are as for `run`."""
+        """`strategy` is a registered name, a `.py` file or an import path. `settings` are keyed as for `--set`."""
         values, source = anchored(flatten(settings or {}), Path()), StrategySource.find(strategy, Path())
         setup, run = setup_of(problem, seed, values, values)
         manifest = Manifest(
@@ -94,6 +96,7 @@ class ContinualModel:
         source = StrategySource.find((strategy or named) if named else PLAIN_STRATEGY, Path())
         with imported(source) as loaded, torch.random.fork_rng(devices=[]):
             file = file.migrated(loaded.declared.Settings.model_fields)
+            file.manifest.strategy = named and source.name
             file.manifest.precision = file.manifest.precision if has_bfloat16(device) else "float32"
             model = cls(loaded, file.manifest, Stages(None, torch.device(device)))
             try:
@@ -115,12 +118,14 @@ class ContinualModel:
     def learn(self, train: Data, dev: Data = ()) -> Learned:
         """One step. The first is the base stage."""
         if lacking := ", ".join(self.manifest.left_out):
-            raise ClnluError(f"This model can predict but not learn: its file lacks {lacking}.")
+            raise ClnluError(f"This model cannot learn on: its file lacks {lacking}.")
         learner, train, dev = self.learner, self._by_task(train), self._by_task(dev)
         if not train:
             raise ClnluError("There are no training utterances.")
-        if again := train.keys() & set(self.tasks):
+        if not self._is_torn and (again := train.keys() & set(self.tasks)):
             raise ClnluError(f"The task {min(again)!r} has been learned already, and a task is learned once.")
+        if len(train) > 1 and learner.strategy.per_task:
+            raise ClnluError("This strategy learns each task apart: give it one task at a time.")
         if strays := dev.keys() - train.keys():
             raise ClnluError(f"The task {min(strays)!r} has dev data, but no training data.")
         if not learner.steps_done:
@@ -132,7 +137,9 @@ class ContinualModel:
             examples = [self._examples(each, labels, tasks) for each in (train, dev)]
             learner.labels, learner.tasks = list(labels), tasks * self.problem.task_known  # the data has proved sound
             started = learner.stages.seconds()
+            self._is_torn = True
             learner.learn(*examples)
+            self._is_torn = False
             seconds = learner.stages.seconds() - started
         self._give_decoder()
         return Learned(seconds, learner.epochs, Tokens.cat([each.x for each in examples]))
@@ -145,7 +152,7 @@ class ContinualModel:
             raise ClnluError("This model has learned nothing yet.")
         if self.problem.task_known and task not in self.tasks:
             raise unknown("task", str(task), self.tasks)
-        numbered = self.decide(self.tokenize(utterances), self.tasks.index(task) if task and self.tasks else 0)
+        numbered = self.decide(self.tokenize(utterances), self.tasks.index(str(task)) if self.tasks else 0)
         return list(self.problem.frames(numbered, self.labels))
 
     def predict(self, texts: Sequence[Text | Utterance], task: str | None = None) -> list[Any]:
@@ -184,19 +191,23 @@ class ContinualModel:
     def save(self, path: str | Path) -> None:
         file = self.to_file()
         if file.manifest.left_out:
-            log.warning("%s can predict but not learn on: it cannot hold %s.", path, ", ".join(file.manifest.left_out))
+            log.warning(
+                "%s cannot hold %s. It predicts without that, and cannot learn on.",
+                path,
+                ", ".join(file.manifest.left_out),
+            )
         with atomic_file(Path(path)) as target:
             target.write(file.to_bytes())
 
     def to_file(self) -> ModelFile:
         strategy, setup = self.learner.strategy, self.manifest.setup
-        stated: dict[str, Any] = {"strategy_settings": strategy.settings.public()}
+        stated: dict[str, Any] = {"strategy_settings": strategy.settings.model_dump(mode="json")}
         if isinstance(strategy, StockPlugin):  # its plugin has no part in prediction
             stated = {"strategy": None, "strategy_settings": {}, "left_out": [strategy.settings.plugin]}
         stated["setup"] = setup.model_copy(update={"encoder": pretrained.pinned(setup.encoder)})
         file = ModelFile.of(self.learner, self.manifest.model_copy(update=stated | {"format_version": 2}))
         with self._active():
-            file.manifest.left_out.extend(self.imported.outside.changed())
+            file.manifest.left_out.extend(self.imported.global_state.changed())
         return file
 
     def restore(self, file: ModelFile) -> None:
@@ -210,11 +221,12 @@ class ContinualModel:
         self._give_decoder()
 
     def _give_decoder(self) -> None:
-        self.learner.model.decoder = Decoder(self.labels if self.manifest.setup.decoding == "iob" else None)
+        self.learner.model.board_decoder = Decoder(self.labels if self.manifest.setup.decoding == "iob" else None)
 
     def _by_task(self, data: Data) -> Mapping[str, Sequence[Utterance]]:
-        if data and self.problem.task_known and not isinstance(data, Mapping):
-            raise ClnluError("Where the task is known, give the utterances by task: {task: utterances}.")
+        is_by_name = isinstance(data, Mapping) and all(isinstance(task, str) for task in data)
+        if data and self.problem.task_known and not is_by_name:
+            raise ClnluError('Where the task is known, give the utterances by task: {"name": utterances}.')
         return {task: part for task, part in (data if isinstance(data, Mapping) else {"": data}).items() if part}
 
     def _examples(self, data: Mapping[str, Sequence[Utterance]], labels: dict[str, int], tasks: list[str]) -> Examples:
@@ -223,6 +235,8 @@ class ContinualModel:
 
     @contextmanager
     def _active(self) -> Iterator[None]:
+        if self._is_torn:
+            raise ClnluError("A step of this model failed or was stopped halfway. Load it again from its last file.")
         with self.imported.active(), precision(self.manifest.precision), checks(self.manifest.encoder_checked):
             yield
 

@@ -17,8 +17,11 @@ def labelled(
     """`x` are the utterances' tokens. A label that is new to `labels` gets the next number there."""
     places, named = label_places(problem, x), [problem.labels(each) for each in utterances]
     for utterance, names, count in zip(utterances, named, places[..., None].flatten(1).sum(1).tolist(), strict=True):
-        if len(names) != count or not all(names):
-            raise ClnluError(f"The utterance {utterance.text[:60]!r} lacks labels for {problem.title}.")
+        if len(names) != count or not all(name and isinstance(name, str) for name in names):
+            raise ClnluError(
+                f"For {problem.title}, the utterance {utterance.text[:60]!r} needs {count} labels that are text, "
+                f"and has {list(names)}."
+            )
     numbers = torch.tensor([labels.setdefault(name, len(labels)) for names in named for name in names]).long()
     y = torch.full(places.shape, IGNORE).masked_scatter_(places, numbers)
     return Examples(x, y, torch.full((len(x),), task * problem.task_known))

@@ -92,17 +92,18 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         Its benchmark has this experience alone, so no hook can reach a later one.
         """
         self._seed("step")
-        self.epochs = 0
+        self.epochs, self._summed_loss = 0, torch.zeros(1, device=self.device)
         self.train_data, self.dev_data = train.to(self.device), dev.to(self.device)
         self.train_mb_size = self.eval_mb_size = self.settings.batch_size
         self.train_epochs = self.settings.epochs
         if self.steps_done:
             self.strategy.expand(self)
         self.train(bridge.to_benchmark(train=[train]).train_stream[0], eval_streams=[])
+        self._refuse_divergence()
         self.model.zero_grad()
         self.model.eval()
         self.optimizer, self.loss, self.is_training = None, torch.zeros(0), False
-        del self.train_data, self.dev_data
+        del self.train_data, self.dev_data, self._summed_loss
         self.steps_done += 1
 
     def run_epochs(self) -> None:
@@ -118,7 +119,6 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         self._seed("epochs")
         self.optimizer = optimizer = RowAdam(self.model, groups, self.settings.clip)
         stopping = EarlyStopping(self.model, self.dev_data, self.setup.problem, self.labels, self.settings.patience)
-        self._summed_loss = summed_loss = torch.zeros(1, device=self.device)
         self.model.train()
         with reuse.frozen_features(self), reuse.checkpointed_epochs(self, groups, [optimizer, stopping]) as epochs:
             for _ in epochs:
@@ -129,16 +129,18 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
                 self.epochs += 1
                 self._after_training_epoch()
                 # A GPU is asked for the loss only at the end, since the answer has to be waited for.
-                if (summed_loss.is_cpu and not summed_loss.isfinite()) or stopping.should_stop():
+                if (self._summed_loss.is_cpu and not self._summed_loss.isfinite()) or stopping.should_stop():
                     break
-        del self._summed_loss
-        if not summed_loss.isfinite():
-            raise ClnluError(
-                f"The loss became {summed_loss.item()} by epoch {self.epochs}. "
-                "Lower the learning rate, or the weight of any penalty."
-            )
+        self._refuse_divergence()
         stopping.restore_best()
         optimizer.release()
+
+    def _refuse_divergence(self) -> None:
+        if not self._summed_loss.isfinite():
+            raise ClnluError(
+                f"The loss became {self._summed_loss.item()} by epoch {self.epochs}. "
+                "Lower the learning rate, or the weight of any penalty."
+            )
 
     def _seed(self, phase: str) -> None:
         """Each phase has its own seed, so it does not matter what was cached, resumed or scored before it."""
@@ -173,6 +175,5 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         return self.model.loss(logits, y)
 
     def backward(self) -> None:
-        if hasattr(self, "_summed_loss"):  # a strategy may run Avalanche's epoch itself
-            self._summed_loss += self.loss.detach()
+        self._summed_loss += self.loss.detach()
         super().backward()

@@ -14,7 +14,7 @@ from clnlu_bench.boards.source_code import StrategySource
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.problems.problem import problems
 from clnlu_bench.settings import ENGINE_KEYS
-from clnlu_bench.training.outside import Outside
+from clnlu_bench.training.global_state import GlobalState
 from clnlu_bench.training.own_code import OwnCode
 from clnlu_bench.training.stock_plugin import StockPlugin
 from clnlu_bench.training.strategy import Strategy
@@ -40,7 +40,7 @@ class Imported:
         except (Exception, SystemExit) as error:
             raise ClnluError(f"Cannot load the strategy {self.source.name}: {explain(error, self.source)}") from error
         self.declared = _strategy_class(found, self.source)
-        self.outside = Outside(code.loaded)
+        self.global_state = GlobalState(code.loaded)
 
     def active(self) -> AbstractContextManager[None]:
         """A user's strategy may import its helpers at any time."""
@@ -57,6 +57,8 @@ class Imported:
                 f"{who} needs the encoder {' or '.join(declared.encoders)}, not {setup.encoder.name}. "
                 "Pick the other rows with --strategy."
             )
+        if declared.per_task and not setup.problem.task_known:
+            raise ClnluError(f"{who} learns each task apart (`per_task`), so it needs a problem with known tasks.")
         if setup.train.at_once and declared.category != "bound":
             raise FairnessError(f"{who} sets train.at_once, but only a bound may see later experiences (rule 1).")
 

@@ -11,8 +11,9 @@ from pydantic import BaseModel, ValidationError
 from torch import Tensor
 
 from clnlu_bench.boards.setup import Setup
-from clnlu_bench.errors import ClnluError, first_problem
+from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.models.growing import load_grown
+from clnlu_bench.training.footprint import reachable
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.plain_state import NotPlain, described, rebuilt
 
@@ -54,11 +55,13 @@ class ModelFile(NamedTuple):
     @classmethod
     def of(cls, learner: Learner, manifest: Manifest) -> "ModelFile":
         """The network, and every plain attribute of the strategy, its plugins and the learner."""
-        held: list[Tensor] = []
+        held, in_network = list[Tensor](), set(map(id, learner.model.buffers()))
         state, left_out = [], list(manifest.left_out)
         for owner, attributes in _attributes(learner).items() if manifest.strategy else ():
             for name in (each for each in attributes if each not in BUILT.get(owner, ())):
                 try:
+                    if in_network & set(map(id, reachable(attributes[name]))):  # a copy would lose the tie
+                        raise NotPlain
                     state.append([owner, name, described(attributes[name], held, learner.device)])
                 except (NotPlain, RecursionError):
                     left_out.append(f"{owner}.{name}")
@@ -82,7 +85,7 @@ class ModelFile(NamedTuple):
                 fields = {"steps": fields.get("lessons"), "encoder_checked": False, "left_out": lacking} | fields
             return cls(Manifest.model_validate(fields), safetensors.torch.load_file(path))
         except ValidationError as error:
-            raise ClnluError(f"{path} is not a model that this release reads ({first_problem(error)}).") from error
+            raise ClnluError(f"{path} is not a model that this release reads ({first_fault(error)}).") from error
         except (OSError, ValueError, AttributeError, safetensors.SafetensorError) as error:
             raise ClnluError(f"Cannot read the model {path}: {error}") from error
 

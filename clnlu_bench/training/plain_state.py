@@ -12,7 +12,7 @@ from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.models.examples import Examples
 from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.training.buffer import Buffer
-from clnlu_bench.training.state import Footprint
+from clnlu_bench.training.footprint import Footprint
 
 COLLECTIONS = {each.__name__: each for each in (list, tuple, set, frozenset)}
 MAPPINGS = {each.__name__: each for each in (dict, OrderedDict, Counter)}
@@ -28,6 +28,8 @@ def described(value: Any, tensors: list[Tensor], device: torch.device) -> Any:
     kind = type(value)
     if kind in (type(None), bool, int, float, str):
         return value
+    if isinstance(value, np.integer | np.floating | np.bool_):
+        return ["number", value.dtype.name, value.item()]
     if kind is np.ndarray and value.dtype.kind in "biuf":
         return ["array", described(torch.tensor(value.copy()), tensors, device)]
     if isinstance(value, Tensor) and not (value.requires_grad or value.is_sparse or value.is_complex()):
@@ -51,6 +53,8 @@ def rebuilt(description: Any, tensors: list[Tensor], device: torch.device) -> An
     name, *parts = (rebuilt(part, tensors, device) for part in description)
     if name == "tensor":
         return tensors[parts[0]].to(device if parts[1] else "cpu")
+    if name == "number":
+        return np.dtype(parts[0]).type(parts[1])
     if name == "array":
         return parts[0].cpu().numpy()
     if name == "objects":

@@ -50,7 +50,7 @@ def frozen_features(learner: "Learner") -> AbstractContextManager[None]:
         features = learner.stages.features(model.encoder, Tokens.cat([train.x, *dev]))
         # A hook, or a model with a `forward` of its own, may show the encoder other tokens.
         if learner.device.type == "cuda" and _is_plain(learner) and type(model).forward is Model.forward:
-            features.is_complete = not learner.stages.author.has_altered(model)
+            features.is_complete = not learner.stages.code.has_altered(model)
     return remembering(model.encoder, features)
 
 
@@ -90,11 +90,11 @@ def checkpointed_epochs(learner: "Learner", groups: Groups, parts: list[Any]) ->
 
 def _recipe(learner: "Learner") -> object:
     """All that shapes the epochs if no plugin takes part, or None if that cannot be told."""
-    author, setup, loader = learner.stages.author, learner.setup, learner.dataloader
-    if not learner.stages.context or author.has_altered(learner.model, learner, loader):
+    code, setup, loader = learner.stages.code, learner.setup, learner.dataloader
+    if not learner.stages.context or code.has_altered(learner.model, learner, loader):
         return None
     settings = learner.settings.model_dump(), learner.train_epochs, setup.encoder.model_dump(), setup.seed, setup.kind
-    return [settings, loader.examples, loader.size, learner.dev_data, learner.labels, author.identity(learner.model)]
+    return [settings, loader.examples, loader.size, learner.dev_data, learner.labels, code.identity(learner.model)]
 
 
 def _is_plain(learner: "Learner") -> bool:

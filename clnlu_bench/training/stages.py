@@ -13,8 +13,8 @@ from torch import Tensor
 from clnlu_bench import cache
 from clnlu_bench.models.encoder import Encoder, Fixed, Remembered
 from clnlu_bench.models.tokens import Tokens
-from clnlu_bench.training.author import Author
-from clnlu_bench.training.state import digest
+from clnlu_bench.training.footprint import digest
+from clnlu_bench.training.strategy_code import StrategyCode
 
 SECONDS = "(seconds)"
 # Fewer utterances than this are encoded in about the time that a cache entry takes to write.
@@ -24,8 +24,8 @@ WORTH_SHARING = 256
 class Stages(Fixed):
     """`context` names what shapes every stage: the engine's code, the encoder's source and the hardware."""
 
-    def __init__(self, context: str | None, device: torch.device, author: Author | None = None) -> None:
-        self.context, self.device, self.author = context, device, author or Author()
+    def __init__(self, context: str | None, device: torch.device, code: StrategyCode | None = None) -> None:
+        self.context, self.device, self.code = context, device, code or StrategyCode()
         self._charged = 0.0
 
     def seconds(self) -> float:
@@ -63,9 +63,9 @@ class Stages(Fixed):
 
     def features(self, encoder: Encoder, x: Tokens) -> Remembered:
         """What a frozen encoder gives for `x`."""
-        if len(x) < WORTH_SHARING or self.author.has_altered(encoder):
+        if len(x) < WORTH_SHARING or self.code.has_altered(encoder):
             return Remembered(x, encoder.all_features(x), encoder.per_word)
-        inputs = encoder.settings.model_dump(), self.author.identity(encoder), x
+        inputs = encoder.settings.model_dump(), self.code.identity(encoder), x
         features = self.shared(inputs, lambda: {"features": encoder.all_features(x)})["features"]
         return Remembered(x, features.to(x.device), encoder.per_word)
 

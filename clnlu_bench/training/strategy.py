@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Strategy(SupervisedPlugin):  # type: ignore[misc]
     """An Avalanche plugin with typed settings. As it stands, it fine-tunes on one experience after another.
 
-    Besides Avalanche's hooks it has the methods below. Whatever it keeps in attributes is saved with the model and
+    Besides Avalanche's hooks it has the methods below. Whatever it keeps in attributes is checkpointed and
     counts towards its size; what prediction needs belongs in the model's parameters and buffers.
     """
 

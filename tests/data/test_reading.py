@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from clnlu_bench import ClnluError, Utterance, inspect, read_utterances
 from clnlu_bench.data import limits
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 
 CLEAN = "text,intent\nplay some jazz,NA\nwake me at seven,007\n"
 READ = [Utterance("play some jazz", "NA"), Utterance("wake me at seven", "007")]

@@ -6,7 +6,7 @@ from torch import nn
 from waits import never_waits
 
 from clnlu_bench.models.tokens import sent
-from clnlu_bench.training.state import digest
+from clnlu_bench.training.footprint import digest
 
 HOST = torch.tensor([2, 0, 1])
 REFUSED = {

@@ -9,8 +9,8 @@ from clnlu_bench import ClnluError, Tokens, cache, registry
 from clnlu_bench.boards.board import Row
 from clnlu_bench.running import worker
 from clnlu_bench.running.job import finished
-from clnlu_bench.training.state import footprint
-from clnlu_bench.training.utterance_keys import Met
+from clnlu_bench.training.footprint import footprint
+from clnlu_bench.training.seen import SeenUtterances
 
 SPY = """
 def before_training_exp(self, learner, **_):
@@ -163,7 +163,7 @@ def test_5_examples_kept_as_text_are_counted(tmp_path, tiny_bert, form, special)
 
 
 def test_5_a_label_that_reads_like_an_utterance_is_no_example():
-    met = Met()
+    met = SeenUtterances()
     met.add(
         Tokens.of(["Book flight!", "weight", "cancel it now"], [[5, 6]] * 3, [[1, 1]] * 3),
         ["book flight", "cancel", "it now"],

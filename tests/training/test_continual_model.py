@@ -76,11 +76,12 @@ def test_a_saved_model_learns_on_in_another_process_as_a_boards_cell_does(tmp_pa
 def test_what_a_file_cannot_hold_is_named_and_no_pickle_takes_its_place(tmp_path, caplog):
     body = """
     def after_training_exp(self, learner, **_):
-        self.chance, self.plain = random.Random(1), {(1, "a"): [numpy.arange(3), {2.5, None}]}
+        self.chance, self.plain = random.Random(1), {(1, "a"): [numpy.arange(3), {numpy.float32(2.5), None}]}
+        self.tied = learner.model.encoder.embedding.vocabulary.numbers
     """
     path = strategy_file(tmp_path, body)
     records_of(tmp_path, path, keep_model=True)
-    assert "cannot hold self.chance." in caplog.text
+    assert "cannot hold self.chance, self.tied." in caplog.text
     assert b"Random" not in next(tmp_path.rglob("*.safetensors")).read_bytes()
     model = load_model(tmp_path, strategy=str(path))
     numbers, rest = model.learner.strategy.plain[1, "a"]
@@ -100,10 +101,12 @@ def test_unusable_data_is_refused_and_leaves_the_model_as_it_was():
     model.learn({"a": good})
     refused = {
         "by task": (good,),
+        "by task: ": ({0: good},),
+        "that are text": ({"b": [Utterance("this", 7)]},),
         "learned already": ({"a": good},),
         "no training utterances": ({"b": []},),
         "'b' has dev data": ({"c": good}, {"b": good}),
-        "'and this' lacks labels": ({"b": [Utterance("this", "new"), Utterance("and this")]},),
+        "'and this' needs 1 labels": ({"b": [Utterance("this", "new"), Utterance("and this")]},),
     }
     for message, data in refused.items():
         with pytest.raises(ClnluError, match=message):
@@ -116,3 +119,47 @@ def test_a_strategy_that_takes_tokens_for_a_tensor_is_told_so(tmp_path):
     path = strategy_file(tmp_path, "def label_scores(self, model, x, t):\n    return model(x) * (x != 0)")
     with pytest.raises(ClnluError, match=r"`mask`.*mine\.py, line 6"):
         records_of(tmp_path, path)
+
+
+def test_a_model_whose_step_failed_is_neither_used_nor_saved(tmp_path):
+    model = ContinualModel.new("tasks", "replay", SMALL | {"train.lr": 1e37, "train.epochs": 9})
+    data = {"a": [Utterance("wake me", "alarm"), Utterance("hi", "greet")]}
+    with pytest.raises(ClnluError, match="The loss became"):
+        model.learn(data)
+    for use in (lambda: model.learn(data), lambda: model.save(tmp_path / "model")):
+        with pytest.raises(ClnluError, match="stopped halfway"):
+            use()
+    assert not any(tmp_path.iterdir())
+
+
+def test_tags_that_never_begin_with_b_are_learned():
+    model = ContinualModel.new("slots", "finetune", SMALL | {"train.epochs": 30, "train.lr": 0.03})
+    model.learn([Utterance("to new york", tags=["O", "I-city", "I-city"])])
+    assert model.predict(["to new york"]) == [["O", "I-city", "I-city"]]
+
+
+def test_layers_and_hooks_as_the_first_release_allowed_them(tmp_path):
+    preamble = """
+from clnlu_bench import LabelHead, Model
+class Wrapped(torch.nn.Module):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+    def grow(self, y, t): self.inner.grow(y, t)
+    def forward(self, features, t): return self.inner(features)
+"""
+    body = """
+    def build_model(self, learner):
+        model = super().build_model(learner)
+        model.head, model.decoder = Wrapped(model.head), torch.nn.Identity()
+        return model
+    def before_backward(self, learner, **_):
+        learner.mb_y.view(-1)
+    """
+    plain, own = records_of(tmp_path, "finetune", strategy_file(tmp_path, body, preamble=preamble))
+    assert own.slices == plain.slices
+
+
+def test_learning_tasks_apart_needs_known_tasks(tmp_path):
+    with pytest.raises(ClnluError, match="needs a problem with known tasks"):
+        records_of(tmp_path, strategy_file(tmp_path, "per_task = True"), scenario="demo-classes")

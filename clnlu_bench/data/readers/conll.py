@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clnlu_bench.data import limits
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.data.tags import is_tag

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench.data import limits
-from clnlu_bench.data.decoding import detect_encoding, read_lines
+from clnlu_bench.data.encodings import detect_encoding, read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.conll import looks_like_conll, read_conll
 from clnlu_bench.data.readers.json_files import read_json

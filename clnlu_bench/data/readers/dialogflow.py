@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 from clnlu_bench.data.readers.chunks import chunked_row
 from clnlu_bench.data.rows import Place
 from clnlu_bench.errors import ClnluError

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench.data.columns import SPLITS, roles_among
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers import dialogflow
 from clnlu_bench.data.readers.chunks import chunked_row

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.rows import Place, RawRow
 from clnlu_bench.data.spans import join_chunks

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from clnlu_bench.data.decoding import read_lines
+from clnlu_bench.data.encodings import read_lines
 from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.rasa import example_row
 from clnlu_bench.data.rows import Place, RawRow

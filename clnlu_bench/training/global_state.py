@@ -6,13 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from clnlu_bench.training.state import digest
+from clnlu_bench.training.footprint import digest
 
 
-class Outside:
+class GlobalState:
     """Tells what has changed in `modules()` since each was first seen."""
 
-    def __init__(self, modules: Callable[[], Iterable[types.ModuleType]] = tuple) -> None:
+    def __init__(self, modules: Callable[[], Iterable[types.ModuleType]]) -> None:
         self._modules = modules
         self._at_first: dict[types.ModuleType, dict[str, str]] = {}
         self.changed()

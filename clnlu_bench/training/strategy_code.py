@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn.modules import module as torch_modules
 
 from clnlu_bench.settings import Settings
-from clnlu_bench.training.state import HOOKS, reachable
+from clnlu_bench.training.footprint import HOOKS, reachable
 
 STOCK_LAYERS = ("clnlu_bench.models.", "torch.", "transformers.")
 ENGINE = ("clnlu_bench.models.", "clnlu_bench.training.")
@@ -22,7 +22,7 @@ def is_stock(layer: nn.Module) -> bool:
 
 
 @dataclass(frozen=True)
-class Author:
+class StrategyCode:
     """A strategy, as the digest of its `code` and the `files` in which that lies."""
 
     code: str = ""

@@ -26,7 +26,7 @@ def row_keys(ids: Tensor) -> Iterator[bytes]:
     return (row.tobytes().rstrip(b"\0") for row in ids.cpu().numpy())
 
 
-class Met:
+class SeenUtterances:
     """The utterances that a learner has been given."""
 
     def __init__(self) -> None:

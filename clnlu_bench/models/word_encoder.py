@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench.data.tokens import tokenize
+from clnlu_bench.data.words import tokenize
 from clnlu_bench.models.encoder import Encoder
 from clnlu_bench.models.growing import extended
 from clnlu_bench.models.numerics import Dropout

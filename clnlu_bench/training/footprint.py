@@ -19,7 +19,7 @@ from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.models.encoder import Fixed
 from clnlu_bench.models.tokens import Tokens
 from clnlu_bench.settings import Settings
-from clnlu_bench.training.utterance_keys import Met
+from clnlu_bench.training.seen import SeenUtterances
 
 SCALARS = (bool, int, float, str, bytes)
 VALUES = (*SCALARS, Tensor, np.ndarray, np.generic, AvalancheDataset, Utterance)
@@ -97,14 +97,14 @@ def _enclosed(function: types.FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
 
 
-def footprint(root: object, met: Met | None = None) -> Footprint:
-    """What `root` keeps. Token ids and texts are stored examples if they are among those `met`."""
+def footprint(root: object, seen: SeenUtterances | None = None) -> Footprint:
+    """What `root` keeps. Token ids and texts are stored examples if they are among those `seen`."""
     parameters = size = examples = 0
     declared = Footprint()
     for item in reachable(root):
         if isinstance(item, (np.ndarray, np.generic)) and item.dtype.kind in "biuf":
             item = torch.tensor(item)
-        examples += met.count(item) if met else 0
+        examples += seen.count(item) if seen else 0
         if isinstance(item, Tensor):
             parameters += item.numel() * item.is_floating_point()
             size += item.numel() * item.element_size()
