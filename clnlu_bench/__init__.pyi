@@ -25,6 +25,7 @@ from .models.examples import by_position as by_position
 from .models.examples import mean_by_position as mean_by_position
 from .models.growing import extended as extended
 from .models.heads import IMPOSSIBLE as IMPOSSIBLE
+from .models.heads import FrameHead as FrameHead
 from .models.heads import Head as Head
 from .models.heads import LabelHead as LabelHead
 from .models.heads import TaskHeads as TaskHeads

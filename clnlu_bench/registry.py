@@ -52,7 +52,12 @@ def scenarios() -> dict[str, "Scenario"]:
     return {name: point.load() for name, point in installed("scenarios").items()} | built_in
 
 
-def scenario(name: str) -> "Scenario":
+def scenario(name: str, folder: Path = Path()) -> "Scenario":
+    """By its name, or from a `.py` file relative to `folder`."""
+    if name.endswith(".py"):
+        from clnlu_bench.streams.scenario import scenario_in
+
+        return scenario_in(folder / name)
     if name not in scenarios():
         raise unknown("scenario", name, scenarios())
     return scenarios()[name]

@@ -13,7 +13,9 @@ BANKING = pinned("banking77")
 CLINC = pinned("clinc150")
 FACEBOOK = pinned("fb_mtod_en")
 HWU = pinned("hwu64")
+HWU_FRAMES = pinned("hwu_frames")
 MASSIVE = pinned("massive_zh_cn")
+MTOP = pinned("mtop_equal")
 SNIPS = pinned("snips")
 TOP = pinned("top")
 
@@ -73,6 +75,11 @@ def clinc() -> Splits:
     }
 
 
+def clinc_out_of_scope() -> Splits:
+    data = json.loads(CLINC["data_full.json"].fetch().read_bytes())
+    return {"dev": _utterances(data["oos_val"]), "test": _utterances(data["oos_test"])}
+
+
 def clinc_domains() -> dict[str, list[str]]:
     return dict(json.loads(CLINC["domains.json"].fetch().read_bytes()))
 
@@ -85,6 +92,15 @@ def _tab_rows(source: Source, quoted: bool = False) -> Iterator[list[str]]:
     """Spares the two largest sets the general reader's checks, which would slow a build by half."""
     with source.fetch().open(encoding="utf-8", newline="") as file:
         yield from csv.reader(file, "excel-tab", quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE)
+
+
+def mtop(split: str, language: str) -> list[Utterance]:
+    """Its tags are for word pieces, with `X` at all but a word's first. Its intents are numbers."""
+    utterances = []
+    for text, _pieces, intent, marks, _row in _tab_rows(MTOP[f"{split}_{language}.txt"]):
+        words, tags = tuple(text.split()), tuple(tag for tag in marks.split() if tag != "X")
+        utterances.append(Utterance(" ".join(words), f"intent-{intent}", words, tags))
+    return utterances
 
 
 def facebook() -> Splits:

@@ -1,6 +1,8 @@
 """Small synthetic corpora, generated from templates. They need no download and measure nothing real."""
 
 import random
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
 
 from pydantic import Field
@@ -85,6 +87,18 @@ def build_slots(_: Settings) -> Stream:
     return Stream("slots", experiences)
 
 
+def build_frames(_: Settings) -> Stream:
+    """The topics of `demo-slots` with less data. A request to find something is an intent of its own."""
+
+    def framed(utterances: Sequence[Utterance]) -> list[Utterance]:
+        return [
+            replace(each, intent=f"{'find' if 'find' in each.text else 'book'}_{each.intent}") for each in utterances
+        ]
+
+    topics = build_slots(Settings()).experiences
+    return Stream("frames", [Experience(e.name, framed(e.train[:48]), framed(e.dev), framed(e.test)) for e in topics])
+
+
 def _intent_pools() -> dict[str, list[Utterance]]:
     """Every wording of every intent, shuffled."""
     pools = {}
@@ -123,5 +137,6 @@ SCENARIOS = [
         build_intents,
         DemoTaskSettings,
     ),
+    Scenario("demo-frames", "Frames, synthetic: three topics, each with its intents and slots", build_frames),
     Scenario("demo-classes", "Classes, synthetic: twelve intents in four steps", build_classes),
 ]

@@ -17,19 +17,24 @@ class ClassSettings(Settings):
 
 
 def _scenario(
-    name: str, title: str, read: Callable[[], _corpora.Splits], files: dict[str, Source], steps: int
+    name: str,
+    title: str,
+    read: Callable[[], _corpora.Splits],
+    files: dict[str, Source],
+    steps: int,
+    out_of_scope: Callable[[], _corpora.Splits] = dict,
 ) -> Scenario:
     def build(settings: ClassSettings) -> Stream:
         splits = read()
         stream = class_stream(splits["train"], splits.get("dev"), splits["test"], steps)
-        return replace(stream, experiences=stream.experiences[: settings.steps])
+        return replace(stream, experiences=stream.experiences[: settings.steps], out_of_scope=out_of_scope())
 
     description = f"Classes: the intents of {title} in {steps} steps"
     return Scenario(name, description, build, ClassSettings, [*files.values()])
 
 
 SCENARIOS = [
-    _scenario("clinc-classes", "CLINC150", _corpora.clinc, _corpora.CLINC, steps=15),
+    _scenario("clinc-classes", "CLINC150", _corpora.clinc, _corpora.CLINC, 15, _corpora.clinc_out_of_scope),
     _scenario("banking-classes", "Banking77", _corpora.banking, _corpora.BANKING, steps=7),
     _scenario("hwu-classes", "HWU64", _corpora.hwu, _corpora.HWU, steps=8),
 ]

@@ -5,12 +5,14 @@ other utterances fall in group 2 or 3 is unknown, so they are halved with a fixe
 """
 
 import re
+from collections import Counter
 from functools import partial
 
 from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance, hold_out_dev, shuffled
 
 from . import _corpora
 
+TYPE_STEPS = 6
 BASE_FIRST_WORD = {
     "AddToPlaylist": "add",
     "BookRestaurant": "book",
@@ -64,6 +66,22 @@ def build_domains(_: Settings) -> Stream:
     return Stream("slots", [_experience(_dashed(name), *_train_and_test(name)) for name in BASE_FIRST_WORD])
 
 
+def build_types(_: Settings) -> Stream:
+    """A training utterance goes to the step of its rarest slot type. Every step is scored on all of dev and test."""
+    whole = build_domains(Settings()).experiences
+    train, dev, test = ([u for each in whole for u in getattr(each, split)] for split in ("train", "dev", "test"))
+    types_in = [[tag[2:] for tag in each.tags or () if tag[0] == "B"] for each in train]
+    counts = Counter(name for names in types_in for name in names)
+    types = shuffled(sorted(counts), "slot types")
+    rarest = [min(names, key=lambda name: (counts[name], name)) for names in types_in]
+    experiences = []
+    for step in range(TYPE_STEPS):
+        own = frozenset(types[step::TYPE_STEPS])
+        data = [each for each, name in zip(train, rarest, strict=True) if name in own]
+        experiences.append(Experience(f"types-{step + 1}", data, dev, test, slot_types=own))
+    return Stream("slots", experiences)
+
+
 def _dashed(domain: str) -> str:
     return re.sub("(?<=.)(?=[A-Z])", "-", domain).lower()
 
@@ -82,6 +100,12 @@ SCENARIOS = [
         "snips-domains",
         "Slots: the seven Snips domains in turn, so that new slot types keep arriving",
         build_domains,
+        sources=list(_corpora.SNIPS.values()),
+    ),
+    Scenario(
+        "slot-types",
+        "Slots: Snips' 39 slot types in 6 steps, each of which marks only its own",
+        build_types,
         sources=list(_corpora.SNIPS.values()),
     ),
 ]

@@ -38,6 +38,10 @@ class SolvedHead(Head):
     def solve(self) -> None:
         """Bring `weight` (size, C) and `bias` (C,) up to date with what was added."""
 
+    def probabilities(self, scores: Tensor) -> Tensor:
+        """Regression on one-hot labels estimates them, and a cosine is on their scale."""
+        return scores.clamp(0, 1)
+
     def learn(self, learner: Learner) -> None:
         """Freeze the encoder, and take in the step's training data."""
         learner.model.encoder.requires_grad_(False)
@@ -96,7 +100,7 @@ class ClosedForm(Strategy):
         base_stage: bool | None = None
 
     settings: Settings
-    works_with = ("slots", "tasks", "classes")
+    works_with = ("slots", "tasks", "classes", "frames")
 
     def make_head(self, size: int, by_task: bool) -> SolvedHead:
         raise NotImplementedError

@@ -16,7 +16,7 @@ class ErAce(Replay):
         buffer_size: int | None = Field(200, ge=1)
 
     # With a head for each task, new labels never compete with old ones to begin with.
-    works_with = ("slots", "classes")
+    works_with = ("slots", "classes", "frames")
     citation = "Caccia et al. 2022, New Insights on Reducing Abrupt Representation Change"
 
     def before_training_exp(self, learner: Learner, **_: Any) -> None:

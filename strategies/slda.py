@@ -30,6 +30,9 @@ class Discriminant(SummingHead):
         weight = torch.linalg.solve(covariance.lerp(identity, self.shrinkage), means)
         self.weight, self.bias = weight.float(), -0.5 * (weight * means).sum(0).float()
 
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
 
 class Slda(ClosedForm):
     class Settings(ClosedForm.Settings):

@@ -18,7 +18,7 @@ from clnlu_bench.records.schema import CellId, Hardware, Record
 from clnlu_bench.running import checkpoint
 from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.recording import make_record
-from clnlu_bench.settings import EncoderSettings, RunSettings, Settings, TrainSettings
+from clnlu_bench.settings import EncoderSettings, RunSettings, TrainSettings
 from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.footprint import digest, footprint
 from clnlu_bench.training.loading import Imported, explain, imported
@@ -56,7 +56,7 @@ class Examination:
         self.cell = Cell(
             id=CellId(board="check", scenario=kind, row="checked", seed=0, split="dev"),
             stream=self.stream,
-            scenario_settings=Settings(),
+            scenario_settings={},
             strategy=self.source,
             strategy_settings={},
             setup=Setup(kind=kind, seed=0, encoder=encoder, base_train=base, train=later, keep_model=True),

@@ -14,6 +14,7 @@ from clnlu_bench.boards.source_code import StrategySource, encoder_code, engine_
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.records.schema import PROTOCOL_VERSION, CellId
 from clnlu_bench.settings import RunSettings, Settings
+from clnlu_bench.streams.scenario import PREFIX
 from clnlu_bench.streams.stream import Split, Stream
 
 
@@ -34,7 +35,7 @@ class Choices:
 class Cell:
     id: CellId
     stream: Stream
-    scenario_settings: Settings
+    scenario_settings: Mapping[str, Any]
     strategy: StrategySource
     strategy_settings: Mapping[str, Any]
     setup: Setup
@@ -60,6 +61,7 @@ class Cell:
             [self.id.board, self.id.scenario, self.id.split, self.stream.fingerprint, self.device, whose],
             [self.setup.model_dump(exclude={"keep_model"}), self.run.model_dump()],
             [self.strategy.name, self.encoder_revision(), engine_code(), PROTOCOL_VERSION],
+            self.stream.out_of_scope,
         ]
         return sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
 
@@ -71,11 +73,10 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
     for_all, for_row = split_overrides(choices.settings, board, rows)
     cells = []
     for name in dict.fromkeys(choices.scenarios or board.scenarios):
-        scenario = registry.scenario(name)
+        scenario = registry.scenario(name, board.folder if name in board.scenarios else Path())
         shared = anchored(board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings)
         typed = anchored(for_all, Path(), scenario.settings)
-        scenario_settings = scenario.settings.parse(section(shared | typed, "scenario"), "scenario.")
-        stream = scenario.build(scenario_settings)
+        stream, scenario_settings = scenario.made({k: v for k, v in (shared | typed).items() if k.startswith(PREFIX)})
         for row_name, (row, source) in rows.items():
             insisted = choices.scenarios and choices.strategies
             if not insisted and name not in board.only.get(unswept(row_name), [name]):
@@ -90,7 +91,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
                     raise ClnluError(f"Scenario {name!r} has no {choices.split} utterances to score.")
                 setup, run = setup_of(stream.kind, seed, shared | typed, values)
                 cell = Cell(
-                    id=CellId(board=board.name, scenario=name, row=row_name, seed=seed, split=choices.split),
+                    id=CellId(board=board.name, scenario=Path(name).name, row=row_name, seed=seed, split=choices.split),
                     stream=stream,
                     scenario_settings=scenario_settings,
                     strategy=source,

@@ -20,7 +20,9 @@ def fetch(board: str | Path, *, to: str | Path | None = None, half: bool = False
     if half and to is None:
         raise ClnluError("--half makes copies, so it needs --to FOLDER.")
     boards = load_boards(board)
-    sources = {source for each in boards for name in each.scenarios for source in registry.scenario(name).sources}
+    sources = {
+        source for each in boards for name in each.scenarios for source in registry.scenario(name, each.folder).sources
+    }
     names = {pretrained.source_of(cell.setup.encoder) for each in boards for cell in plan(each, Choices(seeds=[0]))}
     files = {source.path: source.fetch() for source in sorted(sources, key=lambda source: source.path)}
     encoders = {name: pretrained.locate(name) for name in sorted(filter(None, names))}

@@ -18,7 +18,7 @@ from clnlu_bench.data.faults import KINDS, Survey
 from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.readers.in_memory import read_in_memory
 from clnlu_bench.data.reading import Data, as_path, read_parsed_rows
-from clnlu_bench.data.words import is_mostly_chinese
+from clnlu_bench.data.words import is_english, is_mostly_chinese
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.settings import SECTIONS, EncoderSettings, flatten
@@ -49,7 +49,11 @@ def write_own_board(
     out, changes = Path(out or Path("runs", name)), flatten(settings or {})
     sources = {key: source for key, source in (("data", data), ("test", test)) if source is not None}
     files = {key: as_path(source) or _saved(source, out, key) for key, source in sources.items()}
-    typed = {k.removeprefix("scenario."): changes.pop(k) for k in list(changes) if k.startswith("scenario.")}
+    typed = {
+        k.removeprefix("scenario."): changes.pop(k)
+        for k in list(changes)
+        if k.startswith("scenario.") and k != "scenario.shots"
+    }
     scenario = OwnDataSettings.parse({**files, "stream_by": stream_by, **options, **typed}, "scenario.")
     parsed_rows = list(read_parsed_rows(scenario.data, scenario, scenario.test))
     stream = cut_stream(parsed_rows, scenario)
@@ -57,7 +61,7 @@ def write_own_board(
     about = registry.about()["own_data"]
     model = Board.load(about[stream.kind]["board"])
     rows = _rows(model, strategies or about[stream.kind]["rows"])
-    shared = _scenario_values(scenario, stream, out) | _training_values(model, stream)
+    shared = _scenario_values(scenario, stream, out) | _training_values(model, stream, changes)
     _apply(changes, shared, rows, model)
     description = (
         f"{stream.problem.title.capitalize()}, from {scenario.data.resolve().name}, "
@@ -92,9 +96,10 @@ def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> di
     """What the user said, and what was chosen for them. Files inside `out` can move with it."""
     values = scenario.model_dump(exclude_defaults=True)
     values["base"] = stream.base
-    values |= (
-        {"learn": "slots"} if stream.problem.per_word else {"learn": "intents", "task_known": stream.problem.task_known}
-    )
+    if stream.problem.per_word:
+        values["learn"] = stream.kind
+    else:
+        values |= {"learn": "intents", "task_known": stream.problem.task_known}
     for key, value in values.items():
         if isinstance(value, Path):
             path, folder = value.resolve(), out.resolve()
@@ -102,13 +107,14 @@ def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> di
     return {f"scenario.{key}": value for key, value in values.items()}
 
 
-def _training_values(model: Board, stream: Stream) -> dict[str, Any]:
+def _training_values(model: Board, stream: Stream, changes: Mapping[str, Any]) -> dict[str, Any]:
     values = {key: value for key, value in model.settings.items() if not key.startswith(("scenario.", "run."))}
-    sample = (each.text for experience in stream.experiences[:100] for each in experience.train[:100])
-    if is_mostly_chinese(" ".join(sample)):
-        reads_words = EncoderSettings.parse(section(values, "encoder")).reads_words
-        chinese = Board.load(registry.about()["own_data"]["chinese_board"]).settings["encoder.name"]
-        values["encoder.vectors" if reads_words else "encoder.name"] = chinese
+    sample = [each.text for experience in stream.experiences[:100] for each in experience.train[:90]]
+    language = "chinese" if is_mostly_chinese(" ".join(sample)) else "" if is_english(sample) else "multilingual"
+    key = "encoder.vectors" if EncoderSettings.parse(section(values, "encoder")).reads_words else "encoder.name"
+    if language and not {key, "encoder.name"} & changes.keys():
+        values[key] = Board.load(registry.about()["own_data"][f"{language}_board"]).settings["encoder.name"]
+        log.info("The text is not English, so %s is %s. --set changes that.", key, values[key].partition("@")[0])
     return values
 
 

@@ -49,7 +49,7 @@ class Rules:
         own = next((cell for cell in cells if cell.id.row == record.row), None)
         rows = self.board.rows
         cell = own or next((c for c in cells if not rows[unswept(c.id.row)].own_encoder), cells[0])
-        asked = cell.setup.encoder.public("encoder.") | cell.scenario_settings.public("scenario.")
+        asked = cell.setup.encoder.public("encoder.") | dict(cell.scenario_settings)
         if own:
             if record.strategy != own.strategy.name:
                 yield f"the board's row {record.row!r} is {own.strategy.name!r}, not {record.strategy!r}"

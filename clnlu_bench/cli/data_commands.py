@@ -18,7 +18,10 @@ def data_option(description: str, *names: str, metavar: str | None = None) -> An
 
 
 Test = Annotated[Path | None, data_option("A file or folder of test utterances.")]
-Learn = Annotated[Literal["slots", "intents"] | None, data_option("For data with both. Default: slots.")]
+Learn = Annotated[
+    Literal["slots", "intents", "frames"] | None,
+    data_option("For data with both: either, or both at once. Default: slots."),
+]
 Encoding = Annotated[str | None, data_option("As in utf-8 or cp1252. Default: detected.")]
 TextColumn = Annotated[str | None, data_option("The column of the utterances.")]
 IntentColumn = Annotated[str | None, data_option("The column of the intents.")]

@@ -8,7 +8,7 @@ from clnlu_bench.settings import Settings
 class ReadOptions(Settings):
     """`header` names, with commas between, the columns of a table that has no header row."""
 
-    learn: Literal["slots", "intents"] | None = None
+    learn: Literal["slots", "intents", "frames"] | None = None
     encoding: str | None = None
     text_column: str | None = None
     intent_column: str | None = None

@@ -7,15 +7,25 @@ from torch import Tensor
 
 from clnlu_bench.models.encoder import Fixed
 from clnlu_bench.models.tokens import Tokens, sent
+from clnlu_bench.problems.tally import INTENT
 
 
 class Decoder(Fixed):
-    """Takes the best label at each place or, given `tags`, the best sequence with no I- tag that lacks its B- tag."""
+    """Takes the best label at each place or, with `iob`, the best sequence with no I- tag that lacks its B- tag."""
 
-    def __init__(self, tags: Sequence[str] | None = None) -> None:
-        self.allowed = None if tags is None else allowed_transitions(tags)
+    def __init__(self, labels: Sequence[str] = (), iob: bool = False) -> None:
+        self.allowed = allowed_transitions(labels) if iob else None
+        self.is_intent = torch.tensor([label.startswith(INTENT) for label in labels], dtype=torch.bool)
 
     def best(self, scores: Tensor, x: Tokens) -> Tensor:
+        """Scores (B, C, 1 + L) are a frame's, whose first place takes an intent and whose others take tags."""
+        if scores.dim() == 2 or scores.shape[2] == x.shape[1] or not len(self.is_intent):
+            return self._tags(scores, x)
+        is_intent = sent(self.is_intent[: scores.shape[1], None], x.device)
+        intent = scores[..., :1].masked_fill(~is_intent, -torch.inf).argmax(1)
+        return torch.cat([intent, self._tags(scores[..., 1:].masked_fill(is_intent, -torch.inf), x)], 1)
+
+    def _tags(self, scores: Tensor, x: Tokens) -> Tensor:
         if self.allowed is None:
             return scores.argmax(1)
         count = scores.shape[1]

@@ -39,9 +39,13 @@ class Fixed:
 
 
 class Encoder(nn.Module):
-    """Gives features (B, L, size) if `per_word`, and otherwise (B, size)."""
+    """Gives features (B, L, size) if `per_word`, and otherwise (B, size).
+
+    With `whole_first`, the mean of an utterance's features stands before its tokens', as its intent does in `y`.
+    """
 
     size: int
+    whole_first = False
     # Whether padding costs time, so that batches should hold utterances of like length.
     pays_for_padding = True
     remembered: "Remembered | None" = None
@@ -81,6 +85,10 @@ class Encoder(nn.Module):
         return Tokens.of(utterances, rows, word_starts)
 
     def forward(self, x: Tokens) -> Tensor:
+        features = self._features(x)
+        return torch.cat([mean_over_tokens(features, x)[:, None], features], 1) if self.whole_first else features
+
+    def _features(self, x: Tokens) -> Tensor:
         if self.remembered is not None and (features := self.remembered.find(x)) is not None:
             return features
         with mixed_precision(x):
@@ -101,7 +109,7 @@ class Encoder(nn.Module):
         self.eval()
         rows, owners = [], []
         for members, batch in x.by_length():
-            rows.append(self(batch)[batch.mask] if self.per_word else self(batch))
+            rows.append(self(batch)[:, self.whole_first :][batch.mask] if self.per_word else self(batch))
             owners.append(members.repeat_interleave(batch.lengths.cpu()) if self.per_word else members)
         self.train(was_training)
         return torch.cat(rows)[sent(torch.cat(owners).argsort(stable=True), x.device)]

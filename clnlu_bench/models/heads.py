@@ -26,6 +26,9 @@ class Head(nn.Module):
     def decode(self, scores: Tensor, x: Tokens, decoder: Decoder) -> Tensor:
         return decoder.best(scores, x)
 
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
 
 class LabelHead(Head):
     """One linear layer over all labels."""
@@ -45,6 +48,26 @@ class LabelHead(Head):
             return functional.linear(features, self.weight, self.bias)
         with mixed_precision(features):
             return functional.linear(features, self.weight, self.bias).float().movedim(-1, 1)
+
+
+class FrameHead(LabelHead):
+    """Two heads in one table: the intents' rows read the whole utterance, and the tags' rows its words."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.is_intent: Tensor = nn.Buffer(torch.zeros(0, dtype=torch.bool))
+
+    def grow(self, y: Tensor, t: Tensor) -> None:
+        super().grow(y, t)
+        self.is_intent = widened(self.is_intent, len(self.bias)).index_fill(0, y[:, 0], True)
+
+    def forward(self, features: Tensor, t: Tensor | None = None) -> Tensor:
+        is_first = torch.arange(features.shape[1], device=features.device) == 0
+        return super().forward(features).masked_fill(self.is_intent[:, None] != is_first, IMPOSSIBLE)
+
+    def loss(self, logits: Tensor, y: Tensor, reduction: str) -> Tensor:
+        """The intent weighs as much as all the words."""
+        return super().loss(logits[..., :1], y[:, :1], reduction) + super().loss(logits[..., 1:], y[:, 1:], reduction)
 
 
 class TaskLabels(nn.Module):

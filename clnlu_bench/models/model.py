@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+import torch
 from avalanche.models import MultiTaskModule
 from torch import Tensor, nn
 
@@ -15,7 +16,7 @@ from clnlu_bench.settings import EncoderSettings
 
 
 class Model(nn.Module):
-    """Gives logits (B, C) for intents and (B, C, L) for slots, over the C labels seen so far."""
+    """Gives logits over the C labels so far: (B, C) for intents, (B, C, L) for slots, (B, C, 1 + L) for frames."""
 
     # The board's, once a step has been learned.
     board_decoder = Decoder()
@@ -49,6 +50,11 @@ class Model(nn.Module):
         """Label ids, laid out as `y` is."""
         return self._as_head().decode(scores, x, decoder or self.board_decoder)
 
+    def confidence(self, scores: Tensor, y: Tensor, places: Tensor) -> Tensor:
+        """The probability (B,) that the labels `y` are right at all the `places`."""
+        chosen = self._as_head().probabilities(scores.float()).gather(1, (y * places)[:, None])[:, 0]
+        return torch.where(places, chosen, 1).reshape(len(y), -1).prod(1)
+
     def _as_head(self) -> Head:
         """Any layer may serve as the head, and then has the usual loss and decoding."""
         return self.head if isinstance(self.head, Head) else Head()
@@ -65,4 +71,5 @@ def build_head(kind: str, size: int) -> Head:
 
 def build_model(kind: str, settings: EncoderSettings) -> Model:
     encoder = build_encoder(settings, problem_named(kind).per_word)
+    encoder.whole_first = problem_named(kind).is_joint
     return (TaskModel if problem_named(kind).task_known else Model)(encoder, build_head(kind, encoder.size))

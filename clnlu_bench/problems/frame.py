@@ -1,7 +1,7 @@
 """A prediction for one utterance."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 
@@ -15,10 +15,14 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """An intent and a tag for each word, as far as the problem asks for them."""
+    """An intent and a tag for each word, as far as the problem asks for them.
+
+    `confidence`, from 0 to 1, is that of the intent or, where there is none, of all the tags together.
+    """
 
     intent: str | None = None
     tags: tuple[str, ...] | None = None
+    confidence: float = field(default=1, compare=False)
 
     @property
     def spans(self) -> list[Span]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
-from clnlu_bench.problems.tally import Tally
+from clnlu_bench.problems.tally import Tally, total
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,25 @@ class Metric:
 
 
 INTENTS = ("tasks", "classes")
+FRAME_ACCURACY = Metric("frame_accuracy", "Frame accuracy", lambda t: total(t.by_utterance).f1, pooling="mean")
+# These need only the counts by label.
 SCORES = (
-    Metric("slot_f1", "Slot F1", lambda t: t.overall.f1, ("slots",), pooling="between"),
-    Metric("accuracy", "Accuracy", lambda t: 100 * t.overall.hits / t.overall.gold, INTENTS, pooling="mean"),
-    Metric("macro_f1", "Macro-F1", lambda t: fmean(each.f1 for each in t.by_label.values()), INTENTS),
+    Metric("slot_f1", "Slot F1", lambda t: total(t.slots).f1, ("slots", "frames"), pooling="between"),
+    Metric(
+        "accuracy", "Accuracy", lambda t: 100 * t.intents.hits / t.intents.gold, (*INTENTS, "frames"), pooling="mean"
+    ),
+    Metric("macro_f1", "Macro-F1", lambda t: fmean(each.f1 for each in t.by_label.values()), (*INTENTS, "slots")),
 )
-RETENTION = (Metric("forgetting", "Forgetting", better=-1), Metric("bwt", "Backward transfer"))
+OVER_STEPS = (
+    Metric("average", "Average over steps"),
+    Metric("forgetting", "Forgetting", better=-1),
+    Metric("bwt", "Backward transfer"),
+    Metric("fwt", "Forward transfer"),
+)
+OF_CONFIDENCES = (
+    Metric("oos_auroc", "Out-of-scope AUROC"),
+    Metric("calibration_error", "Calibration error", better=-1),
+)
 STEP_COSTS = (
     Metric("train_seconds", "Training (s)", better=-1, digits=None),
     Metric("epochs", "Epochs", better=0, digits=1),
@@ -47,3 +60,5 @@ STREAM_COSTS = (
     Metric("update_epochs", "Epochs an update", better=0, digits=1),
     Metric("growth_mb", "MB added an update", better=-1, digits=None),
 )
+# An added score may not have one of these names.
+RESERVED = {each.name for each in (*OVER_STEPS, *OF_CONFIDENCES, *STEP_COSTS)}

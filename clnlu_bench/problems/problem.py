@@ -1,9 +1,10 @@
 """A problem: what is predicted for an utterance, and the one scorer of those predictions."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import repeat
 from statistics import fmean
 from typing import Literal
 
@@ -11,8 +12,17 @@ from clnlu_bench import registry
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.problems.frame import Frame, Span, spans_of
-from clnlu_bench.problems.metrics import RETENTION, SCORES, STEP_COSTS, STREAM_COSTS, Metric
-from clnlu_bench.problems.tally import Counts, Tally, pooled
+from clnlu_bench.problems.metrics import (
+    FRAME_ACCURACY,
+    OF_CONFIDENCES,
+    OVER_STEPS,
+    RESERVED,
+    SCORES,
+    STEP_COSTS,
+    STREAM_COSTS,
+    Metric,
+)
+from clnlu_bench.problems.tally import INTENT, Counts, Tally, pooled
 
 # Ends the name of a score that covers only the tasks after the base.
 NEW_TASKS = "_new"
@@ -43,6 +53,10 @@ class Problem:
         return "slot" in self.targets
 
     @property
+    def is_joint(self) -> bool:
+        return len(self.targets) > 1
+
+    @property
     def main(self) -> Metric:
         return self.metrics[0]
 
@@ -53,27 +67,40 @@ class Problem:
 
     def labels(self, of: Utterance | Frame) -> tuple[str, ...]:
         """The intent and then each word's tag, as far as they are targets."""
-        return (of.intent or "",) * ("intent" in self.targets) + tuple(of.tags or ()) * self.per_word
+        intent = INTENT * self.is_joint + of.intent if isinstance(of.intent, str) and of.intent else ""
+        return (intent,) * ("intent" in self.targets) + tuple(of.tags or ()) * self.per_word
 
-    def frames(self, numbered: Iterable[Sequence[int]], names: Sequence[str]) -> Iterator[Frame]:
+    def frames(
+        self, numbered: Iterable[Sequence[int]], names: Sequence[str], confidences: Iterable[float] = ()
+    ) -> Iterator[Frame]:
         """From each utterance's `labels`, given as indices into `names`."""
-        for numbers in numbered:
+        for numbers, confidence in zip(numbered, confidences or repeat(1.0), strict=False):
             rest = (names[number] for number in numbers)
-            yield Frame(next(rest) if "intent" in self.targets else None, tuple(rest) if self.per_word else None)
+            intent = next(rest).removeprefix(INTENT * self.is_joint) if "intent" in self.targets else None
+            yield Frame(intent, tuple(rest) if self.per_word else None, confidence)
 
-    def answers(self, of: Utterance | Frame) -> set[Span]:
+    def answers(self, of: Utterance | Frame, slot_types: Container[str] | None) -> set[Span]:
         """What counts as a hit or a miss. An intent is a span of no words."""
-        slots = spans_of(of.tags or ()) if self.per_word else []
-        return {*slots, *[Span(of.intent or "", 0, 0)] * ("intent" in self.targets)}
+        spans = spans_of(of.tags or ()) if self.per_word else []
+        intents = [Span(self.labels(of)[0], 0, 0)] if "intent" in self.targets else []
+        return {*intents, *(each for each in spans if slot_types is None or each.label in slot_types)}
 
     def count(self, wanted: set[Span], found: set[Span]) -> Counts:
         """One utterance's counts. The paired test takes the main score for the F1 of their sums."""
-        return Counts(len(wanted & found), len(found), len(wanted))
+        return (
+            Counts(int(wanted == found), 1, 1)
+            if self.is_joint
+            else Counts(len(wanted & found), len(found), len(wanted))
+        )
 
-    def tally(self, gold: Iterable[Utterance | Frame], frames: Iterable[Frame]) -> Tally:
+    def tally(
+        self, gold: Iterable[Utterance | Frame], frames: Iterable[Frame], slot_types: Container[str] | None = None
+    ) -> Tally:
+        """With `slot_types`, slots of any other type are passed over."""
         hits, guesses, truths = Counter[str](), Counter[str](), Counter[str]()
         by_utterance = []
-        for wanted, found in zip(map(self.answers, gold), map(self.answers, frames), strict=True):
+        for truth, guess in zip(gold, frames, strict=True):
+            wanted, found = self.answers(truth, slot_types), self.answers(guess, slot_types)
             for counter, spans in ((hits, wanted & found), (guesses, found), (truths, wanted)):
                 for span in spans:
                     counter[span.label] += 1
@@ -103,6 +130,7 @@ BUILT_IN = (
     Problem("slots", "slot filling", ("slot",), "clnlu_bench:LabelHead", scores_ahead=True),
     Problem("tasks", "intents with known tasks", ("intent",), "clnlu_bench:TaskHeads", task_known=True),
     Problem("classes", "intents with no task label", ("intent",), "clnlu_bench:LabelHead"),
+    Problem("frames", "intents with their slots", ("intent", "slot"), "clnlu_bench:FrameHead", (FRAME_ACCURACY,)),
 )
 
 
@@ -110,7 +138,7 @@ BUILT_IN = (
 def added_metrics() -> list[Metric]:
     """Those that installed packages register."""
     added = [point.load() for point in registry.installed("metrics").values()]
-    if taken := {each.name for each in added} & {each.name for each in (*SCORES, *RETENTION, *STEP_COSTS)}:
+    if taken := {each.name for each in added} & {*RESERVED, *(each.name for each in (*SCORES, FRAME_ACCURACY))}:
         raise ClnluError(f"An installed package declares the metric {min(taken)!r} anew. Give it another name.")
     return added
 
@@ -134,4 +162,4 @@ def problem_named(name: str) -> Problem:
 @cache
 def metrics() -> dict[str, Metric]:
     scores = (metric for problem in problems().values() for metric in problem.headline_metrics)
-    return {each.name: each for each in (*scores, *RETENTION, *STEP_COSTS, *STREAM_COSTS)}
+    return {each.name: each for each in (*scores, *OVER_STEPS, *OF_CONFIDENCES, *STEP_COSTS, *STREAM_COSTS)}

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+# Where intents and slots are predicted together, this starts an intent's label.
+INTENT = "intent="
+
 
 class Counts(NamedTuple):
     """How many spans or intents were right, were predicted, and were there to find."""
@@ -29,6 +32,14 @@ class Tally:
     @property
     def overall(self) -> Counts:
         return total(self.by_label.values())
+
+    @property
+    def slots(self) -> list[Counts]:
+        return [counts for label, counts in self.by_label.items() if not label.startswith(INTENT)]
+
+    @property
+    def intents(self) -> Counts:
+        return total([each for label, each in self.by_label.items() if label.startswith(INTENT)] or [self.overall])
 
 
 def pooled(tallies: Iterable[Tally]) -> Tally:

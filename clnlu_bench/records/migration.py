@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clnlu_bench.records.schema import SLICES, Record, Step
+from clnlu_bench.records.schema import Record, SliceResult, Step
 
 
 def migrated(fields: dict[str, Any]) -> Record | dict[str, Any]:
@@ -10,13 +10,11 @@ def migrated(fields: dict[str, Any]) -> Record | dict[str, Any]:
     fields = fields | {"format_version": 2}
     if "steps" not in fields:
         return fields
-    columns: dict[str, dict[int, object]] = {piece["name"]: {} for piece in fields["slices"]}
+    columns: dict[str, dict[int, Any]] = {piece["name"]: {} for piece in fields["slices"]}
     for step in fields["steps"]:
         for name, scores in step.pop("slices").items():
             columns[name][step["step"]] = scores
-    fields["slices"] = SLICES.validate_python(
-        [piece | {"scores": columns[piece["name"]]} for piece in fields["slices"]]
-    )
+    fields["slices"] = [SliceResult(**piece, scores=columns[piece["name"]]) for piece in fields["slices"]]
     fields["steps"] = [Step.model_validate(step) for step in fields["steps"]]
     code = {"strategy": fields["versions"].pop("strategy code", "")}
     return Record.of(problem=fields.pop("kind"), code=code, **fields)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from hashlib import sha256
 from itertools import chain, pairwise
+from statistics import fmean
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,7 +17,6 @@ from pydantic import (
     JsonValue,
     PlainSerializer,
     PlainValidator,
-    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -24,7 +24,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.problems import matrix
-from clnlu_bench.problems.metrics import RETENTION, STEP_COSTS
+from clnlu_bench.problems.metrics import STEP_COSTS
 from clnlu_bench.problems.problem import Problem, metrics, problem_named
 from clnlu_bench.problems.tally import Counts
 from clnlu_bench.streams.stream import Split
@@ -43,6 +43,7 @@ LARGEST = 10**15
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
 Amount = Annotated[float, Field(ge=0, le=LARGEST)]
 Score = Annotated[float, Field(ge=0, le=100)]
+Confidence = Annotated[float, Field(ge=0, le=1)]
 NamedProblem = Annotated[
     Problem, PlainValidator(lambda name: problem_named(str(name)), str), PlainSerializer(lambda each: each.name, str)
 ]
@@ -101,13 +102,16 @@ class Step(Part):
     model_mb: Amount
     stored_examples: Count
     scores: dict[str, Score]
-    retention: dict[Literal["forgetting", "bwt"], Annotated[float, Field(ge=-100, le=100)]] = {}
+    retention: dict[Literal["forgetting", "bwt", "fwt"], Annotated[float, Field(ge=-100, le=100)]] = {}
+    confidence: dict[Literal["oos_auroc", "calibration_error"], Score] = {}
     extras: dict[str, Annotated[float, Field(ge=-LARGEST, le=LARGEST)]] = {}
 
     @property
     def figures(self) -> dict[str, float]:
         costs = {each.name: getattr(self, each.name) for each in STEP_COSTS}
-        return self.scores | {str(name): value for name, value in self.retention.items()} | costs | self.extras
+        return dict(
+            chain(*(each.items() for each in (self.scores, self.retention, self.confidence, costs, self.extras)))
+        )
 
     @model_validator(mode="after")
     def _keeps_metrics_apart(self) -> Self:
@@ -115,7 +119,7 @@ class Step(Part):
         declared = {name: bool(metrics()[name].compute) for name in metrics().keys() & {*self.scores, *self.extras}}
         odd = {name for name in self.scores if not declared.get(name, True)}
         _require(not odd, f"{sorted(odd)} are no scores")
-        reserved = {*self.scores, *(each.name for each in (*RETENTION, *STEP_COSTS))}
+        reserved = {*self.scores, *(each.name for each in STEP_COSTS), "forgetting", "bwt"}
         taken = {name for name in self.extras if name in reserved or declared.get(name)}
         _require(not taken, f"extras may not be named {sorted(taken)}")
         return self
@@ -134,17 +138,23 @@ class SliceResult(Part):
     labels_at_end: dict[str, Counts]
     predictions: list[list[Count]]
     utterances: list[Counts]
+    confidences: list[Confidence] = []
 
     @model_validator(mode="after")
     def _has_possible_counts(self) -> Self:
         _require(len(self.predictions) == len(self.utterances), "each utterance needs predictions and counts")
+        _require(len(self.confidences) in (0, len(self.predictions)), "each utterance needs a confidence")
         counts = {*self.utterances, *self.labels_when_learned.values(), *self.labels_at_end.values()}
         possible = (0 <= hits <= min(rest) <= max(rest) <= LARGEST for hits, *rest in counts)
         _require(all(possible), "hits must lie between 0 and both the predicted and the gold count")
         return self
 
 
-SLICES = TypeAdapter(list[SliceResult])
+class Details(Part):
+    """The file beside a summary. `out_of_scope` has the final confidences in requests that no step taught."""
+
+    slices: list[SliceResult]
+    out_of_scope: list[Confidence] = []
 
 
 def retention(problem: Problem, slices: Sequence[SliceResult], steps: Sequence[Step]) -> list[dict[str, float]]:
@@ -200,9 +210,19 @@ class Record(CellId):
     packed: SkipJsonSchema[bytes] = Field(b"", exclude=True, repr=False)
 
     @classmethod
-    def of(cls, *, problem: str, steps: Sequence[Step], slices: Sequence[SliceResult], **summary: Any) -> Self:
+    def of(
+        cls,
+        *,
+        problem: str,
+        steps: Sequence[Step],
+        slices: Sequence[SliceResult],
+        out_of_scope: Sequence[float] = (),
+        **summary: Any,
+    ) -> Self:
         """Pack the slices, and work out each step's retention from them."""
-        packed = gzip.compress(SLICES.dump_json([*slices]), mtime=0)
+        packed = gzip.compress(
+            Details(slices=[*slices], out_of_scope=[*out_of_scope]).model_dump_json().encode(), mtime=0
+        )
         kept = retention(problem_named(problem), slices, steps)
         steps = [step.model_copy(update={"retention": each}) for step, each in zip(steps, kept, strict=True)]
         made = {"problem": problem, "steps": steps, "slices_sha256": sha256(packed).hexdigest(), "packed": packed}
@@ -221,9 +241,24 @@ class Record(CellId):
         return self
 
     @cached_property
+    def figures(self) -> dict[int, dict[str, float]]:
+        """Each step's, by metric. A row that learns all at once has no `average`."""
+        found, mains = {step.step: step.figures for step in self.steps}, []
+        for step in self.steps if self.steps[0].step < self.base else ():
+            if (main := step.scores.get(self.problem.main.name)) is not None:
+                mains.append(main)
+                found[step.step] = {"average": fmean(mains)} | found[step.step]
+        return found
+
+    @property
     def slices(self) -> list[SliceResult]:
+        return self.details.slices
+
+    @cached_property
+    def details(self) -> Details:
         try:
-            slices = SLICES.validate_json(gzip.GzipFile(fileobj=io.BytesIO(self.packed)).read(MOST_SLICE_BYTES))
+            details = Details.model_validate_json(gzip.GzipFile(fileobj=io.BytesIO(self.packed)).read(MOST_SLICE_BYTES))
+            slices = details.slices
             _require(0 < len({piece.name for piece in slices}) == len(slices), "slices need different names")
             _require(all((p.learned_at or 0) < len(self.order) for p in slices), "a slice is learned after the end")
             predictions = [ids for p in slices for ids in p.predictions]
@@ -235,4 +270,4 @@ class Record(CellId):
             cause = first_fault(error) if isinstance(error, ValidationError) else error
             cell = f"{self.board} / {self.scenario} / {self.row} / seed {self.seed}"
             raise ClnluError(f"The slices of the record {cell} are damaged ({cause}).") from error
-        return slices
+        return details

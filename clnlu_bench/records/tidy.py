@@ -20,7 +20,7 @@ def tidy(record: Record, *, slices: bool = False) -> Iterator[dict[str, Any]]:
     }
     for step in record.steps:
         matrix = [(p.name, p.scores[step.step]) for p in record.slices if step.step in p.scores] if slices else []
-        for name, values in [(None, step.figures), *matrix]:
+        for name, values in [(None, record.figures[step.step]), *matrix]:
             place = cell | {"step": step.step} | ({"slice": name} if slices else {})
             for metric, value in values.items():
                 yield place | {"metric": metric, "value": value}

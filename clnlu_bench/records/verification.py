@@ -9,8 +9,11 @@ from statistics import fmean
 from typing import Any
 
 from clnlu_bench import registry
+from clnlu_bench.errors import ClnluError
+from clnlu_bench.problems.confidence import confidence_figures
+from clnlu_bench.problems.frame import Frame
 from clnlu_bench.problems.metrics import SCORES
-from clnlu_bench.problems.problem import NEW_TASKS, added_metrics, metrics
+from clnlu_bench.problems.problem import NEW_TASKS, metrics
 from clnlu_bench.problems.tally import Counts, Tally
 from clnlu_bench.records.schema import Record, SliceResult, Step, retention
 from clnlu_bench.streams.scenario import PREFIX
@@ -21,6 +24,8 @@ TOLERANCE = 1e-6
 
 def stream_of(record: Record) -> Stream:
     """Build the stream that a record says it was scored on."""
+    if record.scenario.endswith(".py"):  # a record never chooses what code runs
+        raise ClnluError("it needs a board.toml beside it that names the scenario's file")
     settings = {key: value for key, value in record.settings.items() if key.startswith(PREFIX)}
     return _built(record.scenario, json.dumps(settings, sort_keys=True))
 
@@ -45,20 +50,34 @@ def discrepancies(record: Record, stream: Stream) -> Iterator[str]:
         yield f"its predictions do not cover the {record.split} utterances, slice by slice and word by word"
         return
     pairs, last = list(zip(pieces, record.slices, strict=True)), record.steps[-1]
-    tallies = [(p.task, problem.tally(p.utterances, problem.frames(s.predictions, record.labels))) for p, s in pairs]
-    yield from _unequal("the final", last.scores, problem.headline(tallies, record.base))
+    frames = [list(problem.frames(s.predictions, record.labels, s.confidences)) for s in record.slices]
+    tallies = [
+        (p.task, problem.tally(p.utterances, each, p.slot_types)) for p, each in zip(pieces, frames, strict=True)
+    ]
+    yield from _unequal("the final", last.scores, problem.headline(tallies, record.base), problem.main.name)
+    if record.code.engine and (posing := {name for step in record.steps for name in step.extras} & metrics().keys()):
+        yield f"its strategy's own figure {min(posing)!r} has the name of a metric"
+    if last.confidence:
+        yield from _confidence(record, stream, [(p, each) for p, each in zip(pieces, frames, strict=True)])
     for (_, tally), stored in zip(tallies, record.slices, strict=True):
         if (tally.by_label, tally.by_utterance) != (stored.labels_at_end, stored.utterances):
             yield f"the counts of slice {stored.name!r} are not those of its predictions"
         final = stored.scores.get(last.step, {})
-        yield from _unequal(f"on slice {stored.name!r}, the final", final, problem.scores(tally))
+        yield from _unequal(f"on slice {stored.name!r}, the final", final, problem.scores(tally), problem.main.name)
         yield from _when_learned(record, stored)
     for step in record.steps[:-1]:
-        yield from _earlier_headline(
-            record, step, [(p, s.scores[step.step]) for p, s in pairs if step.step in s.scores]
-        )
+        counted = [(p, s.scores.get(step.step, {})) for p, s in pairs if stream.counts(p, step.step)]
+        yield from _earlier_headline(record, step, counted)
     for step, kept in zip(record.steps, retention(problem, record.slices, record.steps), strict=True):
-        yield from _unequal(f"at step {step.step},", step.retention, kept)
+        yield from _unequal(f"at step {step.step},", step.retention, kept, "forgetting")
+
+
+def _confidence(record: Record, stream: Stream, predicted: list[tuple[Slice, list[Frame]]]) -> Iterator[str]:
+    if len(record.details.out_of_scope) != len(stream.out_of_scope.get(record.split, ())):
+        yield "its confidences do not cover the requests that are out of scope"
+    pairs = [pair for piece, frames in predicted for pair in zip(piece.utterances, frames, strict=True)]
+    found = confidence_figures(record.problem, record.labels, pairs, record.details.out_of_scope)
+    yield from _unequal("the final", record.steps[-1].confidence, found, "calibration_error")
 
 
 def _when_learned(record: Record, stored: SliceResult) -> Iterator[str]:
@@ -74,7 +93,9 @@ def _when_learned(record: Record, stored: SliceResult) -> Iterator[str]:
         # No counts by utterance are kept for that step, and other metrics than the built-in ones may need them.
         by_label = replace(record.problem, metrics=tuple(each for each in record.problem.metrics if each in SCORES))
         stated, found = stored.scores.get(step, {}), by_label.scores(Tally(stored.labels_when_learned, []))
-        yield from _unequal(f"on slice {stored.name!r} at step {step},", stated, stated | found)
+        yield from _unequal(
+            f"on slice {stored.name!r} at step {step},", stated, stated | found, record.problem.main.name
+        )
 
 
 def _earlier_headline(record: Record, step: Step, scored: list[tuple[Slice, dict[str, float]]]) -> Iterator[str]:
@@ -93,10 +114,9 @@ def _earlier_headline(record: Record, step: Step, scored: list[tuple[Slice, dict
             yield f"at step {step.step}, {metric} is {stated:.4f}, which the scores of its slices cannot give"
 
 
-def _unequal(where: str, stated: Mapping[Any, float], found: Mapping[str, float]) -> Iterator[str]:
-    """A record may predate a metric that a package has added since."""
-    lacking = {name.removesuffix(NEW_TASKS) for name in found.keys() - stated.keys()}
-    if stated.keys() - found.keys() or lacking - {each.name for each in added_metrics()}:
+def _unequal(where: str, stated: Mapping[Any, float], found: Mapping[str, float], needed: str) -> Iterator[str]:
+    """A record may predate any metric but the `needed` one."""
+    if stated.keys() - found.keys() or (needed in found and needed not in stated):
         yield f"{where} scores are {sorted(stated)}, but should be {sorted(found)}"
         return
     for metric, value in stated.items():

@@ -52,5 +52,5 @@ def overview(comparisons: Sequence[Comparison]) -> Table:
         for pick in picks(comparison)
     ]
     columns = ["Board", "Strategy", "Why", "Final score", "Updates (s)", "Size (MB)"]
-    note = "The score is slot F1 or intent accuracy. Times compare only within a board. Earlier protocols are left out."
+    note = "The score is the board's main one. Times compare only within a board. Earlier protocols are left out."
     return Table("overview", "Which strategy to pick", columns, {"": rows}, note)

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from clnlu_bench import registry
+from clnlu_bench.problems.metrics import Metric
 from clnlu_bench.problems.statistics import Difference, holm, shared_ranks
 from clnlu_bench.records.schema import Failure, Hardware, Record
 from clnlu_bench.reporting.entry import Entry, Outcome
 from clnlu_bench.streams.splits import grouped
 
+MOST_SLICES = 9
 CATEGORIES = {"rehearsal-free": "Rehearsal-free", "rehearsal": "Rehearsal", "bound": "Bounds"}
 Trait = TypeVar("Trait")
 
@@ -49,6 +51,15 @@ class Comparison:
     @property
     def metric(self) -> str:
         return self.record.problem.main.name
+
+    def recorded(self, metrics: Iterable[Metric]) -> list[str]:
+        """The names of those for which some entry has a final figure."""
+        return [each.name for each in metrics if any(entry.values(each.name) for entry in self.entries)]
+
+    @property
+    def has_few_slices(self) -> bool:
+        """Few enough for a column each, as languages are."""
+        return not self.parts and len(self.record.order) <= MOST_SLICES and len(self.record.slices) > 1
 
     @cached_property
     def parts(self) -> list["Comparison"]:

@@ -22,10 +22,6 @@ class Outcome:
     published: bool = False
 
     @cached_property
-    def by_step(self) -> dict[int, dict[str, float]]:
-        return {step.step: step.figures for step in self.record.steps}
-
-    @cached_property
     def final(self) -> dict[str, float]:
         """The last step's figures, with the costs of the whole stream. An update is a step after the base."""
         record = self.record
@@ -38,7 +34,7 @@ class Outcome:
             totals["update_epochs"] = fmean(step.epochs for step in updates)
             if "base_seconds" in totals:
                 totals["growth_mb"] = (updates[-1].model_mb - record.steps[0].model_mb) / len(updates)
-        return self.by_step[record.steps[-1].step] | totals
+        return record.figures[record.steps[-1].step] | totals
 
     @cached_property
     def schedule(self) -> tuple[int, ...]:
@@ -98,12 +94,23 @@ class Entry:
         def read(outcome: Outcome) -> float | None:
             if metric.endswith("_seconds") and outcome.record.hardware != self.hardware:
                 return None
-            return (outcome.final if step is None else outcome.by_step.get(step, {})).get(metric)
+            return (outcome.final if step is None else outcome.record.figures.get(step, {})).get(metric)
 
         return self._by_seed(read)
 
     def estimate(self, metric: str, step: int | None = None) -> Estimate | None:
         values = self.values(metric, step)
+        return estimate(list(values.values())) if values else None
+
+    def on_slice(self, name: str) -> Estimate | None:
+        """The final main score."""
+
+        def read(outcome: Outcome) -> float | None:
+            record = outcome.record
+            scores = next((piece.scores for piece in record.slices if piece.name == name), {})
+            return scores.get(record.steps[-1].step, {}).get(record.problem.main.name)
+
+        values = self._by_seed(read)
         return estimate(list(values.values())) if values else None
 
     @cached_property

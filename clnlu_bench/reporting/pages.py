@@ -79,13 +79,16 @@ def board_page(
 
 def _section(comparison: Comparison) -> Section:
     shown = [tables.leaderboard(comparison)]
-    if len(comparison.record.problem.headline_metrics) > 1:
+    if len(comparison.recorded(comparison.record.problem.headline_metrics)) > 1:
         shown.append(tables.final_scores(comparison))
     if len(comparison.steps) > 1:
         shown.append(tables.score_by_step(comparison))
     if comparison.parts:
         shown.append(tables.score_by_scenario(comparison))
-    shown += [make(comparison) for make in (tables.forgetting, most_forgotten, tables.training_time, tables.model_size)]
+    if comparison.has_few_slices:
+        shown.append(tables.score_by_slice(comparison))
+    shown += [make(comparison) for make in (tables.forgetting, tables.transfer_and_confidence, most_forgotten)]
+    shown += [tables.training_time(comparison), tables.model_size(comparison)]
     prefix = f"{comparison.number}." if comparison.number > 1 else ""
     plots = [plot for make in figures.ALL for plot in make(comparison)]
     return _named(prefix, Section(comparison, shown, plots, [_part(prefix, comparison, p) for p in comparison.parts]))
@@ -101,7 +104,7 @@ def _part(prefix: str, whole: Comparison, part: Comparison) -> Section:
 
 def _named(prefix: str, section: Section) -> Section:
     """Give each file of a board its own name, and leave out tables with no line."""
-    shown = [replace(table, name=prefix + table.name) for table in section.tables if table.rows]
+    shown = [replace(table, name=prefix + table.name) for table in section.tables if table.rows and table.columns[1:]]
     return replace(section, tables=shown, plots=[replace(p, name=prefix + p.name) for p in section.plots])
 
 

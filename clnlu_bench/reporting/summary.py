@@ -21,10 +21,14 @@ def summary_tables(
             shown.append(tables.score_by_step(comparison, most=5))
         if comparison.parts:
             shown.append(tables.score_by_scenario(comparison))
-        shown += [tables.forgetting(comparison), tables.training_time(comparison)]
+        if comparison.has_few_slices:
+            shown.append(tables.score_by_slice(comparison))
+        shown += [
+            make(comparison) for make in (tables.forgetting, tables.transfer_and_confidence, tables.training_time)
+        ]
         shown.append(tables.model_size(comparison, most=2))
         blocks += [f"## {markdown_text(comparison.title)}", tables.LEGEND]
-        blocks += [markdown(table, bold=False) for table in shown]
+        blocks += [markdown(table, bold=False) for table in shown if table.columns[1:]]
     if failures:
         blocks.append(markdown(tables.failed_cells(failures)))
     return "\n\n".join(blocks) + "\n"

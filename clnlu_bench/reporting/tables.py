@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -108,7 +109,7 @@ def p_cell(p: float | None, seeds: int) -> Value:
 
 
 def final_scores(comparison: Comparison) -> Table:
-    columns = [metric_column(metric.name) for metric in comparison.record.problem.headline_metrics]
+    columns = [metric_column(name) for name in comparison.recorded(comparison.record.problem.headline_metrics)]
     note = "Scores are means over all tasks, or over those after the base. " * (comparison.record.problem.task_known)
     return _ranked_table(comparison, "scores", "Final scores", columns, note)
 
@@ -119,10 +120,14 @@ def comparable_time(comparison: Comparison) -> Column:
     return time._replace(cell=lambda e: time.cell(e) if e.hardware == usual else Value("other hardware"))
 
 
+def _on_one_schedule(comparison: Comparison, metric: str) -> Column:
+    shown = metric_column(metric)
+    return shown._replace(cell=lambda e: Value("other schedule") if comparison.has_other_schedule(e) else shown.cell(e))
+
+
 def _retention_columns(comparison: Comparison) -> list[Column]:
     """Forgetting is shown for one schedule only. Where steps were skipped, backward transfer leads: it needs none."""
-    lost, transfer = metric_column("forgetting"), metric_column("bwt")
-    alike = lost._replace(cell=lambda e: Value("other schedule") if comparison.has_other_schedule(e) else lost.cell(e))
+    alike, transfer = _on_one_schedule(comparison, "forgetting"), metric_column("bwt")
     return [transfer, alike] if comparison.skips_steps else [alike, transfer]
 
 
@@ -165,6 +170,20 @@ def forgetting(comparison: Comparison) -> Table:
     if comparison.skips_steps:
         note += " Not every step was scored, so forgetting compares only between runs that scored the same ones."
     return entry_table(comparison, "forgetting", "Forgetting", _retention_columns(comparison), note)
+
+
+def transfer_and_confidence(comparison: Comparison) -> Table:
+    """The average is over the scored steps, so it is shown for one schedule only."""
+    names = comparison.recorded([metrics()[name] for name in ("average", "fwt", "oos_auroc", "calibration_error")])
+    columns = [_on_one_schedule(comparison, name) if name == "average" else metric_column(name) for name in names]
+    note = "Forward transfer is a slice's score just before it is learned. The confidences are those at the end."
+    return entry_table(comparison, "transfer", "Average, transfer and confidence", columns, note)
+
+
+def score_by_slice(comparison: Comparison) -> Table:
+    names = sorted(piece.name for piece in comparison.record.slices)
+    columns = [Column(name, partial(lambda name, e: Value.of(e.on_slice(name)), name), 1) for name in names]
+    return entry_table(comparison, "slices", f"{metrics()[comparison.metric].title} by slice, at the end", columns)
 
 
 def training_time(comparison: Comparison) -> Table:

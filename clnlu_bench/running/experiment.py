@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 
 from clnlu_bench.boards.cells import Cell
 from clnlu_bench.boards.source_code import engine_code
+from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import FairnessError
+from clnlu_bench.problems.confidence import confidence_figures
+from clnlu_bench.problems.frame import Frame
 from clnlu_bench.problems.tally import Counts
 from clnlu_bench.records.schema import Hardware, Step
 from clnlu_bench.running.scorer import Scored, Scorer
@@ -23,16 +27,18 @@ from clnlu_bench.training.strategy_code import StrategyCode
 
 # A stream of more steps than this has all its slices scored only at a few spaced steps.
 SHORT_STREAM, SPACED_SCORINGS = 20, 5
+OUT_OF_SCOPE = "(out of scope)"
 
 
 @dataclass
 class Results:
-    """What one cell has scored so far. All but `steps` go by the name of a slice."""
+    """What one cell has scored so far. The mappings go by the name of a slice."""
 
     steps: list[Step] = field(default_factory=list)
     scores: dict[str, dict[int, dict[str, float]]] = field(default_factory=dict)
     when_learned: dict[str, dict[str, Counts]] = field(default_factory=dict)
     latest: dict[str, Scored] = field(default_factory=dict)
+    out_of_scope: list[float] = field(default_factory=list)
 
 
 class Experiment:
@@ -62,6 +68,7 @@ class Experiment:
         self.scorer, self.seen = Scorer(), SeenUtterances()
         self.stream, self.experiences = cell.stream, cell.stream.ordered(cell.id.seed)
         self.slices = self.stream.slices(cell.id.seed, cell.id.split)
+        self.out_of_scope = Slice(OUT_OF_SCOPE, self.stream.out_of_scope.get(cell.id.split, ()), None)
         count = len(self.experiences)
         self.first_step = count - 1 if cell.setup.train.at_once else self.stream.base - 1
         together = 1 if loaded.declared.per_task else self.first_step + 1
@@ -77,6 +84,8 @@ class Experiment:
     def advance(self) -> None:
         arrival = self.arrivals[self.model.learner.steps_done]
         arrived, step = [self.experiences[i] for i in arrival], arrival[-1]
+        if self.model.learner.strategy.category != "bound":  # a bound sees the slots of all types
+            arrived = [replace(e, train=e.marked(e.train), dev=e.marked(e.dev)) for e in arrived]
         learned = self.model.learn({e.name: e.train for e in arrived}, {e.name: e.dev for e in arrived})
         self.seen.add(learned.inputs, self.model.labels)
         self.costs.append((learned.seconds, learned.epochs))
@@ -106,21 +115,26 @@ class Experiment:
             )
 
     def _due(self, step: int) -> list[Slice]:
+        """Slices are scored before they arrive too, for forward transfer, unless that needs their task's head."""
+        ahead = not self.stream.problem.task_known
         if step not in self.fully_scored:
-            return [piece for piece in self.slices if piece.learned_at == step]
-        return [p for p in self.slices if self.stream.problem.scores_ahead or (p.learned_at or 0) <= step]
+            return [piece for piece in self.slices if piece.learned_at in (step, step + ahead)]
+        return [piece for piece in self.slices if ahead or self.stream.counts(piece, step)]
 
     def _close(self, step: int) -> None:
         learner, problem, due, kept = self.model.learner, self.stream.problem, self._due(step), self._footprint()
         if not learner.strategy.per_task:
-            self._score(due, check=step in self.fully_scored)
+            is_last = self.finished and bool(self.out_of_scope.utterances)
+            self._score([*due, *[self.out_of_scope] * is_last], check=step in self.fully_scored)
         for results in self.results:
             for piece in due:
                 tally = results.latest[piece.name].tally
                 results.scores.setdefault(piece.name, {})[step] = problem.scores(tally)
                 if piece.learned_at == step:
                     results.when_learned[piece.name] = tally.by_label
-            tallies = [(piece.task, results.latest[piece.name].tally) for piece in due]
+            tallies = [
+                (piece.task, results.latest[piece.name].tally) for piece in due if self.stream.counts(piece, step)
+            ]
             figures = Step(
                 step=step,
                 train_seconds=round(sum(seconds for seconds, _ in self.costs), 4),
@@ -129,10 +143,28 @@ class Experiment:
                 model_mb=kept.size_bytes / 1e6,
                 stored_examples=kept.stored_examples,
                 scores=problem.headline(tallies, self.stream.base) if step in self.fully_scored else {},
+                confidence=self._confidence(results, due, step) if step in self.fully_scored else {},
                 extras=learner.strategy.extras(learner),
             )
             results.steps.append(figures)
         self.costs = []
+
+    def _confidence(self, results: Results, due: list[Slice], step: int) -> dict[Any, float]:
+        """Out of scope are the intents that are yet to arrive and, at the end, the requests that never do."""
+        problem, labels = self.stream.problem, self.model.labels
+        if any(piece.slot_types is not None for piece in due):  # a confidence covers the tags of all types
+            return {}
+        pairs, unknown, taught = list[tuple[Utterance, Frame]](), [], set(labels)
+        for piece in due:
+            scored = results.latest[piece.name]
+            both = zip(piece.utterances, problem.frames(scored.predictions, labels, scored.confidences), strict=True)
+            if self.stream.counts(piece, step):
+                pairs += both
+            elif "intent" in problem.targets:
+                unknown += [frame.confidence for each, frame in both if problem.labels(each)[0] not in taught]
+        if OUT_OF_SCOPE in results.latest:
+            unknown = results.out_of_scope = results.latest[OUT_OF_SCOPE].confidences
+        return confidence_figures(problem, labels, pairs, unknown)
 
     def _footprint(self) -> Footprint:
         kept = footprint(self._state(), self.seen)

@@ -85,14 +85,14 @@ def group(pending: Sequence[tuple[Cell, Declaration]], folder: RecordFolder, sha
     alike: dict[str, list[tuple[Cell, Declaration]]] = {}
     for cell, declared in sorted(pending, key=brevity):
         alike.setdefault(cell.key(training_only=declared.training_settings), []).append((cell, declared))
-    jobs, trained = [], set[object]()
+    jobs, charged = [], dict[object, float]()
     for members in alike.values():
         cells, (first, declared) = [cell for cell, _ in members], members[0]
         start = first.stream.fingerprint, first.id.seed, first.setup.encoder
         base = declared.base and repr([*start, declared.base])
         cost = expected(first, declared.category)
         if base:  # a model of a strategy's own, as a closed-form one, mostly starts from the usual base too
-            cost = replace(cost, base=0) if start in trained else cost
-            trained.add(start)
+            cost = replace(cost, base=max(0, cost.base - charged.get(start, 0)))
+            charged[start] = charged.get(start, 0) + cost.base
         jobs.append(Job(cells, [cell.key() for cell in cells], base, folder, share, cost))
     return jobs

@@ -17,7 +17,7 @@ def make_record(experiment: Experiment, number: int, key: str) -> Record:
     settings = (
         setup.train.public("train.")
         | setup.encoder.public("encoder.")
-        | cell.scenario_settings.public("scenario.")
+        | dict(cell.scenario_settings)
         | cell.run.public("run.")
         | experiment.settings[number].public()
     )
@@ -34,6 +34,7 @@ def make_record(experiment: Experiment, number: int, key: str) -> Record:
             labels_when_learned=results.when_learned.get(piece.name, {}),
             labels_at_end=results.latest[piece.name].tally.by_label,
             predictions=results.latest[piece.name].predictions,
+            confidences=results.latest[piece.name].confidences,
             utterances=results.latest[piece.name].tally.by_utterance,
         )
         for piece in experiment.slices
@@ -63,4 +64,5 @@ def make_record(experiment: Experiment, number: int, key: str) -> Record:
         labels=learner.labels,
         steps=results.steps,
         slices=slices,
+        out_of_scope=results.out_of_scope,
     )

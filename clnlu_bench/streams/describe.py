@@ -41,6 +41,6 @@ def export(scenario: str, out: str | Path, settings: Mapping[str, Any] | None = 
 
 
 def _summary(experience: Experience, problem: Problem) -> dict[str, Any]:
-    labels = {label for utterance in experience.train for label in problem.labels(utterance)}
+    labels = {label for utterance in experience.marked(experience.train) for label in problem.labels(utterance)}
     sizes = {split: len(data) for split, data in experience.splits()}
     return {"name": experience.name, **sizes, "labels": sorted(labels)}

@@ -73,12 +73,17 @@ def _problem_of(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> 
     wants_intents = settings.learn == "intents" or settings.stream_by == BY_CLASSES or settings.task_known
     if settings.learn == "slots" and wants_intents:
         raise ClnluError("--stream-by classes and --task-known are for intents. For slots, stream by a column.")
-    if settings.learn == "slots" and not has_slots:
-        raise ClnluError(f"{settings.data} has no slots. Name their column with --slots-column.")
-    if has_slots and not wants_intents:
+    if settings.learn == "frames" and settings.task_known:
+        raise ClnluError("Frames are predicted with no task known: leave out --task-known.")
+    if settings.learn in ("slots", "frames") and not has_slots:
+        remedy = ", or pass --learn intents" * (settings.learn == "frames")
+        raise ClnluError(f"{settings.data} has no slots. Name their column with --slots-column{remedy}.")
+    if has_slots and not wants_intents and settings.learn != "frames":
         return "slots"
     if parsed_rows and not any(parsed.utterance.intent for parsed in parsed_rows):
         raise ClnluError(f"{settings.data} has no intents. Name their column with --intent-column.")
+    if settings.learn == "frames":
+        return "frames"
     is_task_column = "task" in plain(settings.stream_by).split("_")
     return "tasks" if (is_task_column if settings.task_known is None else settings.task_known) else "classes"
 

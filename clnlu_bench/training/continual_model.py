@@ -18,7 +18,7 @@ from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.files import atomic_file
 from clnlu_bench.models.decoding import Decoder
 from clnlu_bench.models.encoder import checks
-from clnlu_bench.models.examples import Examples, label_places, labels_by_utterance
+from clnlu_bench.models.examples import Examples
 from clnlu_bench.models.numerics import has_bfloat16, precision
 from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.problems.frame import Frame
@@ -28,6 +28,7 @@ from clnlu_bench.training.labelling import labelled
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.loading import Imported, explain, imported
 from clnlu_bench.training.model_file import Manifest, ModelFile
+from clnlu_bench.training.prediction import Predicted, predicted
 from clnlu_bench.training.stages import Stages
 from clnlu_bench.training.stock_plugin import StockPlugin
 
@@ -152,13 +153,15 @@ class ContinualModel:
             raise ClnluError("This model has learned nothing yet.")
         if self.problem.task_known and task not in self.tasks:
             raise unknown("task", str(task), self.tasks)
-        numbered = self.decide(self.tokenize(utterances), self.tasks.index(str(task)) if self.tasks else 0)
-        return list(self.problem.frames(numbered, self.labels))
+        numbered, confidences = self.decide(self.tokenize(utterances), self.tasks.index(str(task)) if self.tasks else 0)
+        return list(self.problem.frames(numbered, self.labels, confidences))
 
     def predict(self, texts: Sequence[Text | Utterance], task: str | None = None) -> list[Any]:
-        """`frames` as bare labels: an intent for each text or, from a tagger, a list of tags."""
+        """`frames` as bare labels: for each text an intent, a list of tags, or the pair of them."""
         frames = self.frames(texts, task)
-        return [list(self.problem.labels(each)) if self.problem.per_word else each.intent for each in frames]
+        if self.problem.is_joint:
+            return [(each.intent, list(each.tags or ())) for each in frames]
+        return [list(each.tags or ()) if self.problem.per_word else each.intent for each in frames]
 
     def words(self, text: str) -> list[str]:
         """The words of a text, as a tagger tags them."""
@@ -172,21 +175,9 @@ class ContinualModel:
         with checks(self.manifest.encoder_checked):
             return self.learner.model.encoder.tokenize(texts)
 
-    @torch.no_grad()
-    def decide(self, x: Tokens, task: int) -> list[list[int]]:
-        """Each utterance's labels, by number. The strategy gets tokens and tasks, and never labels."""
-        learner, numbered = self.learner, dict[int, list[int]]()
-        # All batches are queued before any result is read, so a GPU is waited for once.
+    def decide(self, x: Tokens, task: int) -> Predicted:
         with self._active():
-            decided = [
-                (rows, batch, learner.strategy.predict(learner.model, batch, torch.full_like(batch.ids[:, 0], task)))
-                for rows, batch in x.to(learner.device).by_length()
-            ]
-        for rows, batch, y in decided:
-            numbered.update(zip(rows.tolist(), labels_by_utterance(y, label_places(self.problem, batch)), strict=True))
-        if not all(0 <= label < len(self.labels) for labels in numbered.values() for label in labels):
-            raise ClnluError("`predict` gave a label that the strategy has not been shown yet.")
-        return [numbered[row] for row in range(len(x))]
+            return predicted(self.learner, x, task)
 
     def save(self, path: str | Path) -> None:
         file = self.to_file()
@@ -221,7 +212,7 @@ class ContinualModel:
         self._give_decoder()
 
     def _give_decoder(self) -> None:
-        self.learner.model.board_decoder = Decoder(self.labels if self.manifest.setup.decoding == "iob" else None)
+        self.learner.model.board_decoder = Decoder(self.labels, self.manifest.setup.decoding == "iob")
 
     def _by_task(self, data: Data) -> Mapping[str, Sequence[Utterance]]:
         is_by_name = isinstance(data, Mapping) and all(isinstance(task, str) for task in data)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from clnlu_bench.boards.setup import Setup
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.examples import Examples
+from clnlu_bench.models.examples import IGNORE, Examples
 from clnlu_bench.models.model import Model
 from clnlu_bench.settings import TrainSettings
 from clnlu_bench.training import bridge, reuse
@@ -81,10 +81,16 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         ]
 
     def features(self, examples: Examples) -> Tensor:
-        """The encoder's features without dropout: a row for each utterance or, for slots, for each word."""
+        """The encoder's features without dropout, a row for each label in `y`: an utterance's or a word's."""
         encoder, x = self.model.encoder, examples.x
         features = self.stages.features(encoder, x).features
-        return features[x.word_starts[x.mask]] if encoder.per_word else features
+        words = features[x.word_starts[x.mask]] if encoder.per_word else features
+        if not encoder.whole_first:
+            return words
+        wholes, places = torch.segment_reduce(features, "mean", lengths=x.lengths), examples.y != IGNORE
+        # Row by row, a frame's intent comes before its tags.
+        owners = torch.cat([torch.arange(len(x), device=x.device), places[:, 1:].nonzero()[:, 0]])
+        return torch.cat([wholes, words])[owners.argsort(stable=True)]
 
     def learn(self, train: Examples, dev: Examples) -> None:
         """One step, which leads through Avalanche's `train` to the strategy's `fit`.

@@ -68,6 +68,10 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
         """Label ids (B,) or (B, L). It must change nothing."""
         return model.decode(self.label_scores(model, x, t), x)
 
+    def confidence(self, model: Model, x: Tokens, t: Tensor) -> Tensor | None:
+        """How sure (B,), from 0 to 1. By default, the probability that `label_scores` give the prediction."""
+        return None
+
     def extras(self, learner: "Learner") -> dict[str, float]:
         """Figures of the strategy's own, for the record of each step."""
         return {}

@@ -30,6 +30,7 @@ def test_rows_and_settings_come_from_a_built_in_board(tmp_path, demo, options, k
     board, model = Board.load(path), Board.load(about["board"])
     assert board.rows == {name: model.rows[name] for name in about["rows"]}
     model.settings.pop("run.decoding", None)  # only the paper's boards decode greedily
+    model.settings.pop("scenario.test_splits", None)
     assert board.settings.items() >= model.settings.items() and "run.decoding" not in board.settings
     assert cells(path)["joint"].stream.kind == kind
 
@@ -83,3 +84,25 @@ def test_the_command_plans_the_run(tmp_path):
     assert "own-data / seq / seed 4" in first.stdout
     assert again.stdout == first.stdout
     assert CliRunner().invoke(app, ["run", "demo", *own]).exit_code == 2
+
+
+def test_frames_need_both_labels(tmp_path):
+    path = write_own_board(
+        export("demo-frames", tmp_path / "a.jsonl"), tmp_path, stream_by="experience", learn="frames"
+    )
+    assert {cell.stream.kind for cell in cells(path).values()} == {"frames"}
+    with pytest.raises(ClnluError, match=r"has no slots.*--learn intents"):
+        write_own_board(frame(), tmp_path, stream_by="month", learn="frames")
+    tagged = [{"tokens": ["to", f"oslo{n}"], "tags": ["O", "B-city"], "month": n % 2} for n in range(20)]
+    with pytest.raises(ClnluError, match="has no intents"):
+        write_own_board(tagged, tmp_path, stream_by="month", learn="frames")
+
+
+def test_other_languages_get_a_multilingual_encoder_unless_one_is_named(tmp_path, caplog):
+    german = frame("wie wird das Wetter morgen früh in der Stadt")
+    with caplog.at_level("INFO"):
+        board = Board.load(write_own_board(german, tmp_path, stream_by="month", settings={"scenario.shots": 2}))
+    assert "multilingual" in board.settings["encoder.name"] and "The text is not English" in caplog.text
+    assert board.settings["scenario.shots"] == 2
+    named = write_own_board(german, tmp_path, stream_by="month", settings={"encoder.name": "textcnn"})
+    assert Board.load(named).settings["encoder.name"] == "textcnn"

@@ -17,7 +17,7 @@ SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge
 
 def kinds_of(name):
     with imported(StrategySource.find(name, None)) as loaded:
-        return loaded.declared.works_with or ("slots", "tasks", "classes")
+        return loaded.declared.works_with or ("slots", "tasks", "classes", "frames")
 
 
 CASES = [(kind, name) for name in registry.strategies() for kind in kinds_of(name)]
@@ -26,7 +26,7 @@ CASES = [(kind, name) for name in registry.strategies() for kind in kinds_of(nam
 @pytest.fixture
 def options(kind, name, tiny_bert, monkeypatch):
     """Three experiences of a demo stream. `classes` is the intent stream with its tasks withheld."""
-    scenario = "demo-slots" if kind == "slots" else "demo-intents"
+    scenario = f"demo-{kind}" if kind in ("slots", "frames") else "demo-intents"
     whole = registry.scenario(scenario).stream({})
     stream = replace(whole, kind=kind, experiences=whole.experiences[:3], base=1)
     shortened = replace(registry.scenario(scenario), build=lambda _: stream)
@@ -44,10 +44,8 @@ def test_a_strategy_trains_saves_and_loads(tmp_path, options, kind, name):
     (record,) = records_of(tmp_path, row(name), keep_model=True, **options)
     assert record.hardware.device == torch.cuda.get_device_name()
     piece = registry.scenario(options["scenario"]).stream({}).slices(0, "test")[1]
-    texts = [each.tokens if kind == "slots" else each.text for each in piece.utterances]
-    predicted = load_model(tmp_path, device="cuda").predict(texts, task=piece.name if kind == "tasks" else None)
-    recorded = [[record.labels[label] for label in labels] for labels in record.slices[1].predictions]
-    assert predicted == (recorded if kind == "slots" else [label for (label,) in recorded])
+    frames = load_model(tmp_path, device="cuda").frames(piece.utterances, task=piece.name)
+    assert frames == list(record.problem.frames(record.slices[1].predictions, record.labels))
 
 
 @pytest.mark.parametrize(("kind", "name"), CASES)

@@ -28,12 +28,9 @@ from clnlu_bench import Metric
 RECALL = Metric("recall", "Slot recall", lambda t: 100 * t.overall.hits / t.overall.gold, problems=("slots",))
 """,
     "extra/problem.py": """
-from statistics import fmean
-from clnlu_bench import Counts, Metric, Problem
-class Both(Problem):
-    def count(self, wanted, found): return Counts(int(wanted == found), 1, 1)
-WHOLE = Metric("whole", "Wholly right", lambda tally: 100 * fmean(each.hits for each in tally.by_utterance))
-BOTH = Both("both", "intents with their slots", ("intent", "slot"), "extra.head:TwoHeads", (WHOLE,))
+from clnlu_bench import Metric, Problem
+RIGHT = Metric("whole", "Wholly right", lambda t: 100 * sum(each.hits for each in t.by_utterance) / len(t.by_utterance))
+BOTH = Problem("both", "intents with their slots", ("intent", "slot"), "extra.head:TwoHeads", (RIGHT,))
 """,
     "extra/head.py": """
 import torch
@@ -45,9 +42,7 @@ class TwoHeads(Head):
     def grow(self, y, t):
         self.intent.grow(y, t), self.slots.grow(y, t)
     def forward(self, features, t=None):
-        return torch.cat([self.intent(features[:, :1]), self.slots(features)], 2)
-    def decode(self, scores, x, decoder):
-        return torch.cat([scores[..., :1].argmax(1), decoder.best(scores[..., 1:], x)], 1)
+        return torch.cat([self.intent(features[:, :1]), self.slots(features[:, 1:])], 2)
 """,
     "extra/scenario.py": """
 from dataclasses import replace
@@ -88,7 +83,7 @@ def test_they_reach_records_verification_and_tables(tmp_path, clnlu):
 
     path = next((tmp_path / "run/records/demo/demo-slots/ft").glob("*.json"))
     labels, slices = json.loads(path.read_text())["labels"], json.loads(gzip.decompress(slices_path(path).read_bytes()))
-    predicted = [[labels[each] for each in tags] for piece in slices for tags in piece["predictions"]]
+    predicted = [[labels[each] for each in tags] for piece in slices["slices"] for tags in piece["predictions"]]
     gold = [
         list(u.tags) for piece in registry.scenario("demo-slots").stream({}).slices(0, "test") for u in piece.utterances
     ]

@@ -19,7 +19,8 @@ def test_forgetting_and_transfer_follow_their_definitions(seed):
     for i in found:
         forgetting = (np.tril(scores)[:i, :i].max(axis=0) - scores[i, :i]).mean()
         transfer = (scores[i, :i] - scores.diagonal()[:i]).mean()
-        assert found[i] == pytest.approx({"forgetting": forgetting, "bwt": transfer})
+        forward = scores.diagonal(1)[:i].mean()
+        assert found[i] == pytest.approx({"forgetting": forgetting, "bwt": transfer, "fwt": forward})
 
 
 def test_a_sparse_matrix_has_figures_only_where_all_earlier_slices_are_scored():

@@ -37,7 +37,9 @@ def test_slot_f1_is_seqevals_even_on_ill_formed_tags(seed):
     gold = [chance.choices(TAGS, k=chance.randint(1, 9)) for _ in range(60)]
     guess = [[tag if chance.random() < 0.8 else chance.choice(TAGS) for tag in tags] for tags in gold]
     whole, halves = tally("slots", gold, guess), [tally("slots", gold[i::2], guess[i::2]) for i in (0, 1)]
-    assert scores("slots", whole) == scores("slots", *halves) == {"slot_f1": pytest.approx(100 * f1_score(gold, guess))}
+    assert scores("slots", whole) == pytest.approx(scores("slots", *halves))
+    micro, macro = (100 * f1_score(gold, guess, average=each, zero_division=0) for each in ("micro", "macro"))
+    assert scores("slots", whole) == pytest.approx({"slot_f1": micro, "macro_f1": macro})
     assert total(whole.by_utterance) == total(whole.by_label.values())
     theirs = classification_report(gold, guess, output_dict=True, zero_division=0)
     for label, counts in whole.by_label.items():
@@ -75,3 +77,25 @@ def test_tasks_count_equally_and_classes_by_their_size():
     }
     assert headline("tasks", 1, tallies[:1]).keys() == {"accuracy", "macro_f1"}
     assert headline("classes", 1, tallies)["accuracy"] == 90
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_frames_against_counting_by_hand(seed):
+    """The tags are well formed, so equal spans mean equal tags. One intent has a slot type's name."""
+    chance = random.Random(seed)
+
+    def frame():
+        pieces = chance.choices([["O"], ["B-a"], ["B-b", "I-b"]], [3, 1, 1], k=4)
+        tags = [tag for piece in pieces for tag in piece][:4]
+        return Frame(chance.choice("ax"), tuple(tags))
+
+    gold = [frame() for _ in range(200)]
+    guess = [each if chance.random() < 0.5 else frame() for each in gold]
+    pairs = list(zip(gold, guess, strict=True))
+    assert problem_named("frames").score(gold, guess) == pytest.approx(
+        {
+            "frame_accuracy": sum((a.intent, a.tags) == (b.intent, b.tags) for a, b in pairs) / 2,
+            "accuracy": sum(a.intent == b.intent for a, b in pairs) / 2,
+            "slot_f1": 100 * f1_score(*([list(each.tags) for each in side] for side in (gold, guess))),
+        }
+    )

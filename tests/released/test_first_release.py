@@ -31,10 +31,9 @@ def test_records_give_the_figures_that_they_gave_and_keep_them_when_saved_again(
     for record in RecordFolder(SMALL).records():
         RecordFolder(tmp_path).save(record)
     for folder in (SMALL, tmp_path):
-        assert (
-            clnlu("results", folder, "--slices", "--format=csv").splitlines()
-            == (SMALL / "results.csv").read_text().splitlines()
-        )
+        lines = clnlu("results", folder, "--slices", "--format=csv").splitlines()
+        older = [line for line in lines if line.split(",")[-2] not in ("average", "fwt")]
+        assert older == (SMALL / "results.csv").read_text().splitlines()
         assert clnlu_bench.verify(folder) == 3
     assert [each.row for each in RecordFolder(SMALL).failures()] == ["diverges"]
 

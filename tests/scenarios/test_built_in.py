@@ -1,5 +1,6 @@
 """What holds for every built-in scenario."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from clnlu_bench import Source, registry
+from clnlu_bench import ClnluError, Source, registry, verify
+from clnlu_bench.records.store import RecordFolder
 
 # Published records cite these. One that changes makes its scenario's records incomparable with new ones.
 FINGERPRINTS = {
@@ -15,6 +17,10 @@ FINGERPRINTS = {
     "demo-slots": "b12013577e0420b90dadd9043d6cfdd3",
     "demo-intents": "91ef30bdc39e10b5c23a7db88cf4611b",
     "demo-classes": "12447fcb0d167fb67af1ea4d623a65a9",
+    "demo-frames": "423996fc0eddef83c40fe16c0af12b76",
+    "hwu-frames": "57c84dd34d5a09630cb222e523957e97",
+    "mtop-languages": "e9946ba6529addf0fb554d76771788c7",
+    "slot-types": "bc7f85e681c20d8401ee500d01321ea8",
     "taskdialog": "8f3f3aed51797c87dbea842ba05858a2",
     "massive-zh": "8980289d4b12d4230ad389ce71666e69",
     "euic-hard": "8f3ac2cde3394e2b4dddab46e4db2333",
@@ -47,7 +53,9 @@ def test_sources_are_pinned_and_credited(name):
         assert source.licence and source.citation
 
 
-@pytest.mark.parametrize("name", ["atis", "snips-rate-book", "euic-1000", "massive-zh", "hwu-classes"])
+@pytest.mark.parametrize(
+    "name", ["atis", "snips-rate-book", "euic-1000", "massive-zh", "hwu-classes", "mtop-languages"]
+)
 def test_a_scenario_declares_the_files_that_it_reads(real_data, monkeypatch, name):
     read = set()
     monkeypatch.setattr(Source, "fetch", lambda source: read.add(source) or real_data / source.path)
@@ -62,9 +70,13 @@ def test_listing_scenarios_loads_no_heavy_library():
     assert not {"numpy", "pandas", "pooch", "torch"} & set(loaded.split())
 
 
-def test_the_manuals_example_builds():
+def test_the_manuals_example_runs(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/scenarios.md").read_text(encoding="utf-8")
-    example = {"__name__": "orders"}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], example)
-    scenario = example["ORDERS"]
-    assert len(scenario.build(scenario.settings(steps=4)).experiences) == 4
+    code, commands = (re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1] for language in ("python", "sh"))
+    (tmp_path / "orders.py").write_text(code)
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", commands], cwd=tmp_path, env=environment, check=True)
+    (record,) = RecordFolder(tmp_path / "runs/demo").records()
+    assert (record.scenario, len(record.steps), record.steps[-1].scores["accuracy"]) == ("orders.py", 4, 100)
+    with pytest.raises(ClnluError, match=r"needs a board\.toml"):
+        verify(tmp_path / "runs/demo")

@@ -170,10 +170,12 @@ def edited(root, place, value):
     """Change the first record under `root` at a place such as `slices.0.scores.@1`, and return its path."""
     path = min(root.rglob("seed*.json"))
     content, packed = json.loads(path.read_text()), slices_path(path)
-    content["slices"] = json.loads(gzip.decompress(packed.read_bytes()))
+    content |= json.loads(gzip.decompress(packed.read_bytes()))
     *parents, last = (int(key) if key.lstrip("-").isdigit() else key.removeprefix("@") for key in place.split("."))
     reduce(getitem, parents, content)[last] = value
-    packed.write_bytes(gzip.compress(json.dumps(content.pop("slices")).encode()))
+    packed.write_bytes(
+        gzip.compress(json.dumps({key: content.pop(key) for key in ("slices", "out_of_scope")}).encode())
+    )
     content["slices_sha256"] = sha256(packed.read_bytes()).hexdigest()
     path.write_text(json.dumps(content))
     return path
