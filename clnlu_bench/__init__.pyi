@@ -15,6 +15,11 @@ from .data.reading import read_utterances as read_utterances
 from .data.sources import Source as Source
 from .data.utterance import Utterance as Utterance
 from .errors import ClnluError as ClnluError
+from .keeping.description import describe_model as describe_model
+from .keeping.evaluating import evaluate as evaluate
+from .keeping.learning import train as train
+from .keeping.learning import update as update
+from .keeping.predicting import predict as predict
 from .models.attrnn import AttRnn as AttRnn
 from .models.attrnn import BiLstm as BiLstm
 from .models.decoding import Decoder as Decoder

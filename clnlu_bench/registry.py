@@ -52,12 +52,7 @@ def scenarios() -> dict[str, "Scenario"]:
     return {name: point.load() for name, point in installed("scenarios").items()} | built_in
 
 
-def scenario(name: str, folder: Path = Path()) -> "Scenario":
-    """By its name, or from a `.py` file relative to `folder`."""
-    if name.endswith(".py"):
-        from clnlu_bench.streams.scenario import scenario_in
-
-        return scenario_in(folder / name)
+def scenario(name: str) -> "Scenario":
     if name not in scenarios():
         raise unknown("scenario", name, scenarios())
     return scenarios()[name]

@@ -42,6 +42,9 @@ class SolvedHead(Head):
         """Regression on one-hot labels estimates them, and a cosine is on their scale."""
         return scores.clamp(0, 1)
 
+    def merged(self, one: Tensor, other: Tensor) -> Tensor:
+        return torch.maximum(one, other) + torch.minimum(one, other).clamp(min=0)
+
     def learn(self, learner: Learner) -> None:
         """Freeze the encoder, and take in the step's training data."""
         learner.model.encoder.requires_grad_(False)

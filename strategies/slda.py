@@ -33,6 +33,9 @@ class Discriminant(SummingHead):
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.softmax(1)
 
+    def merged(self, one: Tensor, other: Tensor) -> Tensor:
+        return torch.logaddexp(one, other)
+
 
 class Slda(ClosedForm):
     class Settings(ClosedForm.Settings):

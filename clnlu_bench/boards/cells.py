@@ -14,7 +14,7 @@ from clnlu_bench.boards.source_code import StrategySource, encoder_code, engine_
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.records.schema import PROTOCOL_VERSION, CellId
 from clnlu_bench.settings import RunSettings, Settings
-from clnlu_bench.streams.scenario import PREFIX
+from clnlu_bench.streams.scenario import PREFIX, find_scenario
 from clnlu_bench.streams.stream import Split, Stream
 
 
@@ -73,7 +73,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
     for_all, for_row = split_overrides(choices.settings, board, rows)
     cells = []
     for name in dict.fromkeys(choices.scenarios or board.scenarios):
-        scenario = registry.scenario(name, board.folder if name in board.scenarios else Path())
+        scenario = find_scenario(name, board.folder if name in board.scenarios else Path())
         shared = anchored(board.settings | board.scenario_settings.get(name, {}), board.folder, scenario.settings)
         typed = anchored(for_all, Path(), scenario.settings)
         stream, scenario_settings = scenario.made({k: v for k, v in (shared | typed).items() if k.startswith(PREFIX)})

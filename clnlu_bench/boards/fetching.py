@@ -3,12 +3,13 @@
 import shutil
 from pathlib import Path
 
-from clnlu_bench import pretrained, registry
+from clnlu_bench import pretrained
 from clnlu_bench.boards.board import load_boards
 from clnlu_bench.boards.cells import Choices, plan
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import atomic_file, write_text
 from clnlu_bench.records.schema import HALVED
+from clnlu_bench.streams.scenario import find_scenario
 
 
 def fetch(board: str | Path, *, to: str | Path | None = None, half: bool = False) -> list[Path]:
@@ -21,7 +22,7 @@ def fetch(board: str | Path, *, to: str | Path | None = None, half: bool = False
         raise ClnluError("--half makes copies, so it needs --to FOLDER.")
     boards = load_boards(board)
     sources = {
-        source for each in boards for name in each.scenarios for source in registry.scenario(name, each.folder).sources
+        source for each in boards for name in each.scenarios for source in find_scenario(name, each.folder).sources
     }
     names = {pretrained.source_of(cell.setup.encoder) for each in boards for cell in plan(each, Choices(seeds=[0]))}
     files = {source.path: source.fetch() for source in sorted(sources, key=lambda source: source.path)}

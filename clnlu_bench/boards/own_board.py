@@ -17,12 +17,13 @@ from clnlu_bench.boards.setup import section
 from clnlu_bench.data.faults import KINDS, Survey
 from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.readers.in_memory import read_in_memory
-from clnlu_bench.data.reading import Data, as_path, read_parsed_rows
+from clnlu_bench.data.reading import Data, as_path
+from clnlu_bench.data.renames import Timeline
 from clnlu_bench.data.words import is_english, is_mostly_chinese
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import file_name, write_text
 from clnlu_bench.settings import SECTIONS, EncoderSettings, flatten
-from clnlu_bench.streams.own_data import cut_stream
+from clnlu_bench.streams.own_data import cut_stream, own_rows
 from clnlu_bench.streams.own_settings import OwnDataSettings
 from clnlu_bench.streams.stream import Stream
 
@@ -55,14 +56,11 @@ def write_own_board(
         if k.startswith("scenario.") and k != "scenario.shots"
     }
     scenario = OwnDataSettings.parse({**files, "stream_by": stream_by, **options, **typed}, "scenario.")
-    parsed_rows = list(read_parsed_rows(scenario.data, scenario, scenario.test))
+    parsed_rows = own_rows(scenario)
     stream = cut_stream(parsed_rows, scenario)
 
-    about = registry.about()["own_data"]
-    model = Board.load(about[stream.kind]["board"])
-    rows = _rows(model, strategies or about[stream.kind]["rows"])
-    shared = _scenario_values(scenario, stream, out) | _training_values(model, stream, changes)
-    _apply(changes, shared, rows, model)
+    sample = [each.text for experience in stream.experiences[:100] for each in experience.train[:90]]
+    shared, rows = own_settings(stream.kind, sample, strategies, changes)
     description = (
         f"{stream.problem.title.capitalize()}, from {scenario.data.resolve().name}, "
         f"in {len(stream.experiences)} experiences by {scenario.stream_by}"
@@ -70,13 +68,24 @@ def write_own_board(
     board = {
         "name": name,
         "description": description,
-        "scenarios": [about["scenario"]],
+        "scenarios": [registry.about()["own_data"]["scenario"]],
         "seeds": list(seeds or Board.model_fields["seeds"].default),
-        "settings": _nested(shared),
+        "settings": _nested(_scenario_values(scenario, stream, out) | shared),
         "rows": {name: _row_table(row) for name, row in rows.items()},
     }
     _warn(parsed_rows, stream, scenario)
     return _write_beside_earlier(out / "board.toml", tomli_w.dumps(board))
+
+
+def own_settings(
+    problem: str, texts: Sequence[str], strategies: Sequence[str], changes: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Row]]:
+    """The settings and rows for a user's data, of which `texts` are a sample."""
+    about = registry.about()["own_data"][problem]
+    model = Board.load(about["board"])
+    shared, rows = _training_values(model, texts, changes), _rows(model, strategies or about["rows"])
+    _apply(changes, shared, rows, model)
+    return shared, rows
 
 
 def _board_name(data: Data, stream_by: str) -> str:
@@ -107,9 +116,8 @@ def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> di
     return {f"scenario.{key}": value for key, value in values.items()}
 
 
-def _training_values(model: Board, stream: Stream, changes: Mapping[str, Any]) -> dict[str, Any]:
+def _training_values(model: Board, sample: Sequence[str], changes: Mapping[str, Any]) -> dict[str, Any]:
     values = {key: value for key, value in model.settings.items() if not key.startswith(("scenario.", "run."))}
-    sample = [each.text for experience in stream.experiences[:100] for each in experience.train[:90]]
     language = "chinese" if is_mostly_chinese(" ".join(sample)) else "" if is_english(sample) else "multilingual"
     key = "encoder.vectors" if EncoderSettings.parse(section(values, "encoder")).reads_words else "encoder.name"
     if language and not {key, "encoder.name"} & changes.keys():
@@ -168,7 +176,15 @@ def _warn(parsed_rows: Sequence[ParsedRow | Unusable], stream: Stream, scenario:
             "%d test utterances belong to no experience. They count in the headline, but not in forgetting.",
             len(stream.unsliced_test),
         )
-    if counts := Survey(parsed_rows).summary()["problem_counts"]:
+    timeline = Timeline()
+    for step, experience in enumerate(() if stream.shuffled else stream.experiences):
+        for utterance in (each for _, data in experience.splits() for each in data):
+            timeline.add(step, utterance)
+    for _, message in timeline.renames():
+        log.warning("%s.", message)
+    counts = Survey(parsed_rows).summary()["problem_counts"]
+    counts.pop("renamed_label", None)  # the stream's own order tells that better
+    if counts:
         found = "; ".join(f"{KINDS[kind]}: {number:,}" for kind, number in counts.items())
         log.warning("`clnlu inspect` lists these problems by file and line. %s.", found.capitalize())
 

@@ -40,6 +40,8 @@ Steps = Annotated[int | None, data_option("Experiences in a stream by classes. D
 Period = Annotated[Literal["day", "week", "month", "quarter", "year"] | None, data_option("For dates. Default: month.")]
 DateFormat = Annotated[str | None, data_option("As in %d/%m/%Y. Default: detected.")]
 Order = Annotated[str | None, data_option("The experiences from first to last, as in 11,12,1,2.")]
+Rename = Annotated[list[str] | None, data_option("Rename a label, or merge it into another.", metavar="OLD=NEW")]
+Retire = Annotated[list[str] | None, data_option("Remove an intent or a slot type.", metavar="LABEL")]
 SplitSeed = Annotated[int | None, data_option("Draws the test and dev data that you do not give.")]
 SkipUnusable = Annotated[
     bool | None, data_option("Leave out the rows that `inspect` calls unusable.", "--skip-unusable")
@@ -48,7 +50,9 @@ SkipUnusable = Annotated[
 
 def given_options(context: typer.Context, model: "type[clnlu_bench.Settings]") -> dict[str, Any]:
     """Those of a command's options that were given and are fields of `model`."""
-    return {key: value for key, value in context.params.items() if key in model.model_fields and value is not None}
+    return {
+        key: value for key, value in context.params.items() if key in model.model_fields and value not in (None, (), [])
+    }
 
 
 def own_board(context: typer.Context, board: str | None, out: Path | None, **choices: Any) -> Path | None:

@@ -15,7 +15,10 @@ from clnlu_bench.cli.options import Assignments, parse_assignments, parse_durati
 from clnlu_bench.cli.output import err
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from clnlu_bench.boards.cells import Cell
+    from clnlu_bench.records.schema import Record
 
 commands = typer.Typer()
 
@@ -52,6 +55,8 @@ def run(
     split_seed: own.SplitSeed = None,
     skip_unusable: own.SkipUnusable = None,
     learn: own.Learn = None,
+    rename: own.Rename = None,
+    retire: own.Retire = None,
     encoding: own.Encoding = None,
     text_column: own.TextColumn = None,
     intent_column: own.IntentColumn = None,
@@ -113,8 +118,32 @@ def run(
     elif written and result.records:
         clnlu_bench.report([result.folder], result.folder / "report")
         err.print(f"The report is in {result.folder / 'report'}.", soft_wrap=True)
+        _recommend(context, result.records)
     if result.failures:
         sys.exit(1)
+
+
+def _recommend(context: typer.Context, records: "Sequence[Record]") -> None:
+    """End with the command that trains the recommended row on all of the same data."""
+    from clnlu_bench.reporting.advice import recommendation
+    from clnlu_bench.reporting.grouping import comparisons
+
+    if not (advice := recommendation(comparisons(records)[0])):
+        return
+    record, given = advice.entry.record, context.params
+    picks = (each for each in given["strategy"] or () if each.endswith(".py") and Path(each).stem == record.row)
+    own_path = record.strategy if set(record.strategy) & set(".:") else record.row
+    words = ["clnlu", "train", "--data", str(given["data"]), "--strategy", next(picks, own_path)]
+    words += ["--learn", record.problem.name if record.problem.per_word else "intents"]
+    words += ["--task-column", given["stream_by"]] * record.problem.task_known
+    for name in ("encoding", "text_column", "intent_column", "slots_column", "header", "sheet", "rename", "retire"):
+        for value in [given[name]] if isinstance(given[name], str) else given[name] or ():
+            words += [f"--{name.replace('_', '-')}", value]
+    for assignment in given["assignments"] or ():
+        row, _, key = assignment.partition("=")[0].rpartition(":")
+        words += ["--set", assignment] * (row in ("", record.row) and not key.startswith("scenario."))
+    words += ["--skip-unusable"] * bool(given["skip_unusable"])
+    typer.echo(f"\n{advice.reason} To train it:\n  {shlex.join([*words, '--out', 'model.safetensors'])}")
 
 
 def _tell_cost(cells: "list[Cell]") -> None:

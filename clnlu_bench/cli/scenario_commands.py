@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import clnlu_bench
-from clnlu_bench.cli import output
+from clnlu_bench.cli import model_output, output
 from clnlu_bench.cli.options import Assignments, parse_assignments
 
 commands = typer.Typer()
@@ -17,16 +17,25 @@ _MOST_LABELS_NAMED = 5
 
 @commands.command()
 def describe(
-    scenario: ScenarioName,
+    scenario: Annotated[str, typer.Argument(help="A name from `clnlu list scenarios`, or a model's file.")],
     assignments: Assignments = None,
     output_format: Annotated[
         Literal["table", "json"], typer.Option("--format", help="JSON names every label.")
     ] = "table",
 ) -> None:
-    """Show a scenario's experiences, with their sizes and labels."""
-    summary = clnlu_bench.describe(scenario, parse_assignments(assignments))
+    """Show a scenario's experiences, with their sizes and labels, or what a model is."""
+    is_model = (
+        Path(scenario).is_file() and not scenario.endswith(".py") and scenario not in clnlu_bench.available("scenarios")
+    )
+    summary = (
+        clnlu_bench.describe_model(scenario)
+        if is_model
+        else clnlu_bench.describe(scenario, parse_assignments(assignments))
+    )
     if output_format == "json":
         typer.echo(json.dumps(summary, indent=2))
+    elif is_model:
+        typer.echo(model_output.description(summary))
     else:
         _print_table(summary)
 

@@ -2,10 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from datetime import date
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clnlu_bench.data.columns import SPLITS
 from clnlu_bench.data.parsing import ParsedRow, Unusable
+from clnlu_bench.data.renames import Timeline
 from clnlu_bench.data.rows import Place
 from clnlu_bench.data.tags import Habit, faults_among, slots_in
 from clnlu_bench.data.words import tokenize
@@ -21,6 +24,7 @@ KINDS = {
     "repeat": "repeats",
     "label_only_in_test": "labels only in test",
     "similar_labels": "labels that differ only in letter case",
+    "renamed_label": "intents that stop where a similar one starts",
     "broken_tags": "broken tag sequences",
     "span_cuts_word": "spans that cut a word",
     "small_class": "classes too small to split",
@@ -56,6 +60,7 @@ class Survey:
         self.found = {kind: Findings() for kind in KINDS}
         self._texts: dict[str, dict[str, Sighting]] = defaultdict(dict)
         self._first_use: dict[str, dict[tuple[str, str], Place]] = defaultdict(dict)
+        self._timeline = Timeline()
         self._distinct_texts = Counter[str | None]()
         self._habits: dict[str, dict[Habit, Findings]] = defaultdict(lambda: defaultdict(Findings))
         for parsed in parsed_rows:
@@ -85,6 +90,8 @@ class Survey:
     def _count(self, parsed: ParsedRow) -> None:
         split, utterance = parsed.split or "train", parsed.utterance
         self.splits[split] += 1
+        if day := _iso_day(parsed.group) or (split == "train" and self.splits[split]):
+            self._timeline.add(day, utterance)
         labels = [("intent", utterance.intent)] if utterance.intent else []
         for label in labels + [("slot", slot) for slot in slots_in(utterance.tags)]:
             self.counts[label[0]][label[1]] += 1
@@ -137,6 +144,8 @@ class Survey:
 
     def _judge_labels(self) -> None:
         train, dev, test = (self._first_use[split] for split in ("train", "dev", "test"))
+        for name, message in self._timeline.renames():
+            self.found["renamed_label"].add((test | dev | train)["intent", name], message)
         spellings: dict[tuple[str, str], str] = {}
         for (what, name), place in (dev | test | train).items():
             if train and (what, name) not in train and (what, name) in test:
@@ -146,6 +155,15 @@ class Survey:
             if what == "intent" and not test and (texts := self._distinct_texts[name]) < FEWEST_TEXTS:
                 message = f"the intent {name!r} has only {texts} different text{'s' * (texts != 1)}"
                 self.found["small_class"].add(place, message)
+
+
+@lru_cache(maxsize=4096)
+def _iso_day(value: str | None) -> int | None:
+    """Other dates take long to read, so without these the rows' order stands for time."""
+    try:
+        return date.fromisoformat((value or "")[:10]).toordinal()
+    except ValueError:
+        return None
 
 
 def _quoted(text: str) -> str:

@@ -13,4 +13,4 @@ def inspect(data: Data, *, test: Data | None = None, **options: Any) -> dict[str
     `problems` lists the first thousand of each kind, and `problem_counts` counts them all. `options` are
     the fields of `ReadOptions`.
     """
-    return Survey(read_parsed_rows(data, ReadOptions.parse(options), test)).summary()
+    return Survey(read_parsed_rows(data, ReadOptions.parse({"stream_by": "day"} | options), test)).summary()

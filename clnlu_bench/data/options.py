@@ -1,6 +1,6 @@
 """What a user can say about a file, to settle what the file itself leaves open."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from clnlu_bench.settings import Settings
 
@@ -8,6 +8,7 @@ from clnlu_bench.settings import Settings
 class ReadOptions(Settings):
     """`header` names, with commas between, the columns of a table that has no header row."""
 
+    needs_labels: ClassVar[bool] = True
     learn: Literal["slots", "intents", "frames"] | None = None
     encoding: str | None = None
     text_column: str | None = None

@@ -29,6 +29,10 @@ class Head(nn.Module):
     def probabilities(self, scores: Tensor) -> Tensor:
         return scores.softmax(1)
 
+    def merged(self, one: Tensor, other: Tensor) -> Tensor:
+        """The score of a label that stands for two."""
+        return torch.logaddexp(one, other)
+
 
 class LabelHead(Head):
     """One linear layer over all labels."""

@@ -55,6 +55,9 @@ class Model(nn.Module):
         chosen = self._as_head().probabilities(scores.float()).gather(1, (y * places)[:, None])[:, 0]
         return torch.where(places, chosen, 1).reshape(len(y), -1).prod(1)
 
+    def merged(self, one: Tensor, other: Tensor) -> Tensor:
+        return self._as_head().merged(one, other)
+
     def _as_head(self) -> Head:
         """Any layer may serve as the head, and then has the usual loss and decoding."""
         return self.head if isinstance(self.head, Head) else Head()

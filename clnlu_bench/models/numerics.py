@@ -48,7 +48,9 @@ def processor() -> tuple[str, bool]:
 
 def has_bfloat16(device: str) -> bool:
     if device.partition(":")[0] not in ("cpu", "cuda"):
-        raise ClnluError(f"The device must be cpu or cuda, not {device!r}.")
+        raise ClnluError(f"The device must be auto, cpu or cuda, not {device!r}.")
+    if device != "cpu" and not torch.cuda.is_available():
+        raise ClnluError("No CUDA GPU can be used. Use --device cpu.")
     return processor()[1] if device == "cpu" else torch.cuda.is_bf16_supported(including_emulation=False)
 
 

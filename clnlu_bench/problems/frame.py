@@ -26,7 +26,7 @@ class Frame:
 
     @property
     def spans(self) -> list[Span]:
-        return spans_of(self.tags or ())
+        return spans_of(self.tags) if self.tags else []
 
 
 def spans_of(tags: Sequence[str]) -> list[Span]:

@@ -41,6 +41,7 @@ OVER_STEPS = (
     Metric("forgetting", "Forgetting", better=-1),
     Metric("bwt", "Backward transfer"),
     Metric("fwt", "Forward transfer"),
+    Metric("next_score", "On the next period"),
 )
 OF_CONFIDENCES = (
     Metric("oos_auroc", "Out-of-scope AUROC"),

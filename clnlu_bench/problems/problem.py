@@ -70,6 +70,11 @@ class Problem:
         intent = INTENT * self.is_joint + of.intent if isinstance(of.intent, str) and of.intent else ""
         return (intent,) * ("intent" in self.targets) + tuple(of.tags or ()) * self.per_word
 
+    def label_parts(self, label: str) -> tuple[str, str]:
+        """What marks a label as a tag or an intent, and the name of its slot type or intent. `O` has none."""
+        cut = len(INTENT) if self.is_joint and label.startswith(INTENT) else 2 * self.per_word
+        return label[:cut], label[cut:]
+
     def frames(
         self, numbered: Iterable[Sequence[int]], names: Sequence[str], confidences: Iterable[float] = ()
     ) -> Iterator[Frame]:

@@ -66,6 +66,8 @@ class Hardware(Part):
     threads: Count
     precision: Literal["float32", "bfloat16"]
     jobs: Count
+    # Whether cuDNN's LSTMs could round float32 to TF32.
+    tf32: bool = False
 
     @property
     def kind(self) -> str:
@@ -102,7 +104,7 @@ class Step(Part):
     model_mb: Amount
     stored_examples: Count
     scores: dict[str, Score]
-    retention: dict[Literal["forgetting", "bwt", "fwt"], Annotated[float, Field(ge=-100, le=100)]] = {}
+    retention: dict[Literal["forgetting", "bwt", "fwt", "next_score"], Annotated[float, Field(ge=-100, le=100)]] = {}
     confidence: dict[Literal["oos_auroc", "calibration_error"], Score] = {}
     extras: dict[str, Annotated[float, Field(ge=-LARGEST, le=LARGEST)]] = {}
 
@@ -157,11 +159,16 @@ class Details(Part):
     out_of_scope: list[Confidence] = []
 
 
-def retention(problem: Problem, slices: Sequence[SliceResult], steps: Sequence[Step]) -> list[dict[str, float]]:
+def retention(
+    problem: Problem, slices: Sequence[SliceResult], steps: Sequence[Step], in_time: bool
+) -> list[dict[str, float]]:
     """For each of the steps. Only one that has a headline has scored all the earlier slices."""
     main = problem.main.name
     columns = [(p.learned_at, {at: each[main] for at, each in p.scores.items() if main in each}) for p in slices]
-    return [matrix.retention(columns, step.step) if step.scores else {} for step in steps]
+    ahead = {
+        start - 1: {"next_score": each[start - 1]} for start, each in columns if in_time and start and start - 1 in each
+    }
+    return [(matrix.retention(columns, step.step) if step.scores else {}) | ahead.get(step.step, {}) for step in steps]
 
 
 class CellId(Part):
@@ -181,7 +188,8 @@ class Failure(CellId):
 
 
 class Record(CellId):
-    """`key` covers data, settings and code. `order` names the experiences as this seed met them.
+    """`key` covers data, settings and code. `order` names the experiences as this seed met them,
+    which `in_time` is the same for every seed.
 
     `settings` has every setting under the key that `--set` takes, with `train.*` as the row used them;
     `base_settings` has the `train.*` of the base stage. `overrides` is what `--set` changed for this row.
@@ -197,6 +205,7 @@ class Record(CellId):
     fingerprint: str
     order: list[str]
     base: int
+    in_time: bool = False
     settings: dict[str, JsonValue]
     base_settings: dict[str, JsonValue]
     overrides: dict[str, JsonValue]
@@ -223,7 +232,7 @@ class Record(CellId):
         packed = gzip.compress(
             Details(slices=[*slices], out_of_scope=[*out_of_scope]).model_dump_json().encode(), mtime=0
         )
-        kept = retention(problem_named(problem), slices, steps)
+        kept = retention(problem_named(problem), slices, steps, summary.get("in_time", False))
         steps = [step.model_copy(update={"retention": each}) for step, each in zip(steps, kept, strict=True)]
         made = {"problem": problem, "steps": steps, "slices_sha256": sha256(packed).hexdigest(), "packed": packed}
         return cls.model_validate(summary | made)

@@ -68,7 +68,7 @@ def discrepancies(record: Record, stream: Stream) -> Iterator[str]:
     for step in record.steps[:-1]:
         counted = [(p, s.scores.get(step.step, {})) for p, s in pairs if stream.counts(p, step.step)]
         yield from _earlier_headline(record, step, counted)
-    for step, kept in zip(record.steps, retention(problem, record.slices, record.steps), strict=True):
+    for step, kept in zip(record.steps, retention(problem, record.slices, record.steps, record.in_time), strict=True):
         yield from _unequal(f"at step {step.step},", step.retention, kept, "forgetting")
 
 

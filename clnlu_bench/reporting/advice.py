@@ -1,5 +1,6 @@
 """Which strategy to pick, and at what cost."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from clnlu_bench.reporting.table import Table, Value
 from clnlu_bench.reporting.tables import comparable_time, metric_column
 
 NEAR = 1.0  # points
+NEXT = "next_score"
 
 
 class Pick(NamedTuple):
@@ -27,10 +29,13 @@ def picks(comparison: Comparison) -> list[Pick]:
 
 
 def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
-    free, rehearsal, bounds = (
-        [standing for standing in comparison.leagues.get(title, []) if standing.rank == 1]
-        for title in CATEGORIES.values()
-    )
+    leagues = [comparison.leagues.get(title, []) for title in CATEGORIES.values()]
+    free, rehearsal, bounds = ([standing for standing in league if standing.rank == 1] for league in leagues)
+    if _basis(comparison) == NEXT:
+        for league, reason in zip(leagues, ("without stored data", "with a buffer"), strict=False):
+            if scores := _scores([standing.entry for standing in league], NEXT):
+                yield f"Best on the next period {reason}", max(scores, key=scores.__getitem__)
+        free = rehearsal = []
     if free:
         best = free[0].entry
         yield "Best without stored data", best
@@ -43,6 +48,41 @@ def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
         yield "Best with a buffer", rehearsal[0].entry
     if bounds:
         yield "Bound, keeps all data", bounds[0].entry
+
+
+class Recommendation(NamedTuple):
+    entry: Entry
+    reason: str
+
+
+def recommendation(comparison: Comparison) -> Recommendation | None:
+    """The best row that is no bound, and those that so few test utterances cannot tell from it."""
+    basis = _basis(comparison)
+    if not (scores := _scores([each for each in comparison.ordered if each.record.category != "bound"], basis)):
+        return None
+    best = max(scores, key=scores.__getitem__)
+    record, where = best.record, "on the next period, before learning it" if basis == NEXT else "at the end"
+    count = sum(len(p.utterances) for p in record.slices if basis != NEXT or (p.learned_at or 0) >= record.base)
+    reason = f"{best.label} scores best {where} ({scores[best]:.1f})."
+    if close := [
+        each.label for each in scores if each is not best and _is_within_noise(scores[best], scores[each], count)
+    ]:
+        reason += f" But {count:,} test utterances are too few to tell it from {', '.join(close)}."
+    return Recommendation(best, reason)
+
+
+def _is_within_noise(one: float, other: float, count: int) -> bool:
+    """By the 95% interval of a difference between two shares."""
+    return one - other <= 1.96 * math.sqrt((one * (100 - one) + other * (100 - other)) / max(count, 1))
+
+
+def _basis(comparison: Comparison) -> str:
+    """On a stream in time order, what counts is the data that comes after an update."""
+    return NEXT if any(entry.values(NEXT) for entry in comparison.entries) else comparison.metric
+
+
+def _scores(entries: Sequence[Entry], metric: str) -> dict[Entry, float]:
+    return {entry: found.mean for entry in entries if (found := entry.estimate(metric))}
 
 
 def overview(comparisons: Sequence[Comparison]) -> Table:

@@ -29,6 +29,8 @@ class Outcome:
         totals = {"total_seconds": sum(step.train_seconds for step in record.steps)}
         if len(updates) < len(record.steps):
             totals["base_seconds"] = record.steps[0].train_seconds
+        if ahead := [step.retention["next_score"] for step in record.steps if "next_score" in step.retention]:
+            totals["next_score"] = fmean(ahead)
         if updates:
             totals["update_seconds"] = sum(step.train_seconds for step in updates)
             totals["update_epochs"] = fmean(step.epochs for step in updates)

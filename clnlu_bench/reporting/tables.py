@@ -134,6 +134,7 @@ def _retention_columns(comparison: Comparison) -> list[Column]:
 def leaderboard(comparison: Comparison) -> Table:
     columns = [
         metric_column(comparison.metric),
+        *map(metric_column, comparison.recorded([metrics()["next_score"]])),
         _retention_columns(comparison)[0],
         comparable_time(comparison),
         metric_column("model_mb"),

@@ -20,7 +20,7 @@ from clnlu_bench.streams.stream import Slice
 from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.footprint import Footprint, digest, footprint
 from clnlu_bench.training.loading import Imported
-from clnlu_bench.training.model_file import Manifest
+from clnlu_bench.training.manifest import Manifest
 from clnlu_bench.training.seen import SeenUtterances
 from clnlu_bench.training.stages import Stages
 from clnlu_bench.training.strategy_code import StrategyCode

@@ -50,6 +50,7 @@ def make_record(experiment: Experiment, number: int, key: str) -> Record:
         fingerprint=cell.stream.fingerprint,
         order=[experience.name for experience in experiment.experiences],
         base=cell.stream.base,
+        in_time=not cell.stream.shuffled,
         settings=settings,
         base_settings=setup.base_train.public("train."),
         overrides={key: settings[key] for key in cell.overrides},

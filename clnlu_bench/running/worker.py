@@ -50,12 +50,14 @@ def run_job(job: Job) -> str | None:
 
 def hardware_for(job: Job) -> Hardware:
     cell = job.cells[0]
+    precision = cell.run.precision_given(has_bfloat16(cell.device))
     return Hardware(
         device=torch.cuda.get_device_name() if cell.device == "cuda" else "cpu",
         processor=processor()[0],
         threads=job.share.threads,
-        precision=cell.run.precision_given(has_bfloat16(cell.device)),
+        precision=precision,
         jobs=job.share.jobs,
+        tf32=cell.device == "cuda" and precision == "bfloat16",
     )
 
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from clnlu_bench import registry
 from clnlu_bench.files import atomic_file
 from clnlu_bench.problems.problem import Problem
+from clnlu_bench.streams.scenario import find_scenario
 from clnlu_bench.streams.stream import UNSLICED, Experience
 
 
@@ -17,7 +17,7 @@ def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[s
 
     `settings` are keyed as on the command line: `{"scenario.tasks": 12}`.
     """
-    stream = registry.scenario(scenario).stream(settings or {})
+    stream = find_scenario(scenario).stream(settings or {})
     return {
         "fingerprint": stream.fingerprint,
         "kind": stream.kind,
@@ -29,7 +29,7 @@ def describe(scenario: str, settings: Mapping[str, Any] | None = None) -> dict[s
 
 def export(scenario: str, out: str | Path, settings: Mapping[str, Any] | None = None) -> Path:
     """Write one JSON line for each utterance, without the fields that it lacks."""
-    stream = registry.scenario(scenario).stream(settings or {})
+    stream = find_scenario(scenario).stream(settings or {})
     parts = [(each.name, split, data) for each in stream.experiences for split, data in each.splits()]
     with atomic_file(Path(out)) as file:
         for experience, split, utterances in [*parts, (UNSLICED, "test", stream.unsliced_test)]:

@@ -1,13 +1,15 @@
 """Cuts a user's utterances into a stream."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar, cast
 
 from clnlu_bench.data import limits
 from clnlu_bench.data.columns import plain
 from clnlu_bench.data.parsing import ParsedRow, Unusable
 from clnlu_bench.data.reading import read_parsed_rows, usable
+from clnlu_bench.data.relabelling import Relabelling, label_names
 from clnlu_bench.data.rows import Place
 from clnlu_bench.data.tags import slots_in
 from clnlu_bench.data.utterance import Utterance
@@ -24,23 +26,39 @@ from clnlu_bench.streams.stream import UNSLICED, Experience, Stream
 DEFAULT_STEPS = 10
 _SPLITS = ("train", "dev", "test")
 _MOST_NAMED = 60
+Read = TypeVar("Read", bound=ParsedRow | Unusable)
 
 log = logging.getLogger(__name__)
 
 
 def own_stream(settings: OwnDataSettings) -> Stream:
     """The stream that the `own-data` scenario builds."""
-    return cut_stream(list(read_parsed_rows(settings.data, settings, settings.test)), settings)
+    return cut_stream(own_rows(settings), settings)
+
+
+def own_rows(settings: OwnDataSettings) -> list[ParsedRow | Unusable]:
+    """As if a renamed label had always had its new name, and a retired one had never been there."""
+    rows = list(read_parsed_rows(settings.data, settings, settings.test))
+    if not (settings.rename or settings.retire):
+        return rows
+    known = label_names(row.utterance for row in rows if isinstance(row, ParsedRow))
+    return list(relabelled(rows, Relabelling.parse(settings.rename, settings.retire, known)))
+
+
+def relabelled(rows: Iterable[Read], change: Relabelling) -> Iterator[Read]:
+    for row in rows:
+        if not isinstance(row, ParsedRow):
+            yield row
+        elif utterance := change.applied(row.utterance):
+            yield cast(Read, row._replace(utterance=utterance))
 
 
 def cut_stream(rows: Sequence[ParsedRow | Unusable], settings: OwnDataSettings) -> Stream:
-    problem = problem_named(_problem_of([row for row in rows if isinstance(row, ParsedRow)], settings))
+    problem = problem_named(problem_of([row for row in rows if isinstance(row, ParsedRow)], settings))
     if settings.stream_by != BY_CLASSES and {row.group for row in rows if isinstance(row, ParsedRow)} == {None}:
         columns = next(row.columns for row in rows if isinstance(row, ParsedRow))
         raise unknown("--stream-by column", settings.stream_by, [*filter(None, columns), BY_CLASSES])
-    checked = (_fit_for(problem, row, settings) if isinstance(row, ParsedRow) else row for row in rows)
-    kept = (row for row in checked if isinstance(row, ParsedRow) or not settings.skip_unusable)
-    parsed_rows = list(usable(kept, "Mend the row, or pass --skip-unusable to leave out all such rows."))
+    parsed_rows = fitting(rows, problem, settings)
     if all(parsed.split == "test" for parsed in parsed_rows):
         raise ClnluError(f"{settings.data} has no utterances to train on.")
     stream = (
@@ -68,7 +86,7 @@ def _tell_order(stream: Stream) -> None:
         log.info("Order for every seed: %s.", ", ".join(names))
 
 
-def _problem_of(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> str:
+def problem_of(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> str:
     has_slots = any(slots_in(parsed.utterance.tags) for parsed in parsed_rows)
     wants_intents = settings.learn == "intents" or settings.stream_by == BY_CLASSES or settings.task_known
     if settings.learn == "slots" and wants_intents:
@@ -86,6 +104,12 @@ def _problem_of(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> 
         return "frames"
     is_task_column = "task" in plain(settings.stream_by).split("_")
     return "tasks" if (is_task_column if settings.task_known is None else settings.task_known) else "classes"
+
+
+def fitting(rows: Iterable[ParsedRow | Unusable], problem: Problem, settings: OwnDataSettings) -> list[ParsedRow]:
+    checked = (_fit_for(problem, row, settings) if isinstance(row, ParsedRow) else row for row in rows)
+    kept = (row for row in checked if isinstance(row, ParsedRow) or not settings.skip_unusable)
+    return list(usable(kept, "Mend the row, or pass --skip-unusable to leave out all such rows."))
 
 
 def _fit_for(problem: Problem, parsed: ParsedRow, settings: OwnDataSettings) -> ParsedRow | Unusable:

@@ -26,6 +26,8 @@ class OwnDataSettings(ReadOptions):
     order: tuple[str, ...] = ()
     split_seed: int = 0
     skip_unusable: bool = False
+    rename: tuple[str, ...] = ()
+    retire: tuple[str, ...] = ()
 
     @field_validator("order", mode="before")
     @classmethod

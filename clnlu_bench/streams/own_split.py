@@ -1,7 +1,7 @@
 """A seeded split that keeps all repeats of a text on one side."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import sha256
 
 from clnlu_bench.data.parsing import ParsedRow
@@ -9,7 +9,9 @@ from clnlu_bench.data.parsing import ParsedRow
 SHARES = {"test": 0.2, "dev": 0.1}
 
 
-def with_splits(parsed_rows: Sequence[ParsedRow], seed: int) -> list[ParsedRow]:
+def with_splits(
+    parsed_rows: Sequence[ParsedRow], seed: int, wanted_splits: Collection[str] = SHARES
+) -> list[ParsedRow]:
     """Draw test and dev data from the training data, unless the user gave them.
 
     Each intent of each experience gives its share, and keeps a text to train on. The order of rows has
@@ -32,7 +34,7 @@ def with_splits(parsed_rows: Sequence[ParsedRow], seed: int) -> list[ParsedRow]:
             side[texts[0]] = "train"
     for texts in drawn:
         free = [text for text in texts if text not in side]
-        for split in (split for split in SHARES if split not in given):
+        for split in (split for split in wanted_splits if split not in given):
             wanted = max(round(SHARES[split] * len(texts)), split == "test")
             missing = wanted - sum(side.get(text) == split for text in texts)
             side |= {free.pop(): split for _ in range(min(missing, len(free)))}

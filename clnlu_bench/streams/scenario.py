@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.settings import Settings
 from clnlu_bench.streams.shots import Shots, few_shot
@@ -45,8 +46,11 @@ class Scenario:
         return few_shot(stream, few.shots), own.public(PREFIX) | few.public(PREFIX)
 
 
-def scenario_in(path: Path) -> Scenario:
-    """The one scenario that a user's file makes. It goes by the file's name."""
+def find_scenario(name: str, folder: Path = Path()) -> Scenario:
+    """By its registered name, or the one that a `.py` file relative to `folder` makes."""
+    if not name.endswith(".py"):
+        return registry.scenario(name)
+    path = folder / name
     try:
         found = [each for each in runpy.run_path(str(path)).values() if isinstance(each, Scenario)]
     except Exception as error:  # a user's code can fail in any way

@@ -5,10 +5,10 @@ from typing import Any
 
 from avalanche.benchmarks import CLScenario
 
-from clnlu_bench import registry
 from clnlu_bench.data.words import tokenize
 from clnlu_bench.models.encoder import Encoder
 from clnlu_bench.models.examples import Examples
+from clnlu_bench.streams.scenario import find_scenario
 from clnlu_bench.training.bridge import to_benchmark
 from clnlu_bench.training.labelling import labelled
 
@@ -17,7 +17,7 @@ def avalanche_benchmark(
     scenario: str, encoder: Encoder, *, seed: int = 0, settings: Mapping[str, Any] | None = None
 ) -> CLScenario:
     """With `train_stream`, `dev_stream` and `test_stream`, tokenized for `encoder`, and the `labels` by id."""
-    stream = registry.scenario(scenario).stream(settings or {})
+    stream = find_scenario(scenario).stream(settings or {})
     labels: dict[str, int] = {}
     streams: dict[str, list[Examples]] = {"train": [], "dev": [], "test": []}
     for split, examples in streams.items():

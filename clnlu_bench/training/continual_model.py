@@ -12,6 +12,7 @@ from clnlu_bench import pretrained, registry
 from clnlu_bench.boards.cells import anchored
 from clnlu_bench.boards.setup import section, setup_of
 from clnlu_bench.boards.source_code import StrategySource
+from clnlu_bench.data.relabelling import Relabelling
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.data.words import tokenize
 from clnlu_bench.errors import ClnluError, unknown
@@ -23,11 +24,13 @@ from clnlu_bench.models.numerics import has_bfloat16, precision
 from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.problems.frame import Frame
 from clnlu_bench.settings import flatten
+from clnlu_bench.training.folding import fold
 from clnlu_bench.training.footprint import reachable
 from clnlu_bench.training.labelling import labelled
 from clnlu_bench.training.learner import Learner
 from clnlu_bench.training.loading import Imported, explain, imported
-from clnlu_bench.training.model_file import Manifest, ModelFile
+from clnlu_bench.training.manifest import FORMAT_VERSION, Manifest, model_path
+from clnlu_bench.training.model_file import ModelFile
 from clnlu_bench.training.prediction import Predicted, predicted
 from clnlu_bench.training.stages import Stages
 from clnlu_bench.training.stock_plugin import StockPlugin
@@ -35,6 +38,7 @@ from clnlu_bench.training.stock_plugin import StockPlugin
 # Where tasks are known, utterances come under the names of their tasks.
 Data = Sequence[Utterance] | Mapping[str, Sequence[Utterance]]
 PLAIN_STRATEGY = "clnlu_bench.training.strategy:Strategy"
+LEAST_CONFIDENCES = 100
 
 log = logging.getLogger(__name__)
 
@@ -65,12 +69,17 @@ class ContinualModel:
         strategy: str,
         settings: Mapping[str, Any] | None = None,
         *,
+        base_settings: Mapping[str, Any] | None = None,
         seed: int = 0,
         device: str = "cpu",
     ) -> Self:
-        """`strategy` is a registered name, a `.py` file or an import path. `settings` are keyed as for `--set`."""
+        """`strategy` is a registered name, a `.py` file or an import path. `settings` are keyed as for `--set`.
+
+        The base stage takes its `train.*` from `base_settings`, if those are given.
+        """
         values, source = anchored(flatten(settings or {}), Path()), StrategySource.find(strategy, Path())
-        setup, run = setup_of(problem, seed, values, values)
+        setup, run = setup_of(problem, seed, values if base_settings is None else flatten(base_settings), values)
+        device = _chosen(device)
         manifest = Manifest(
             strategy=source.name,
             strategy_settings=section(values, ""),
@@ -87,10 +96,8 @@ class ContinualModel:
 
         A model file never chooses what code runs, so an unregistered strategy's file must be given as `strategy`.
         """
-        paths = sorted(Path(path).rglob("*.safetensors")) if Path(path).is_dir() else [Path(path)]
-        if len(paths) != 1:
-            raise ClnluError(f"{path} holds {len(paths)} kept models: name the file of one.")
-        file = ModelFile.read(paths[0])
+        path, device = model_path(path), _chosen(device)
+        file = ModelFile.read(path)
         named = file.manifest.strategy
         if named and not strategy and named not in registry.strategies():
             raise ClnluError(f"This model was trained by {named}: pass that as `strategy=`.")
@@ -104,7 +111,7 @@ class ContinualModel:
                 model.restore(file)
             except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
                 raise ClnluError(
-                    f"{paths[0]} is damaged, or does not fit its strategy: {explain(error, source)}"
+                    f"{path} is damaged, or does not fit its strategy: {explain(error, source)}"
                 ) from error
         return model
 
@@ -143,7 +150,15 @@ class ContinualModel:
             self._is_torn = False
             seconds = learner.stages.seconds() - started
         self._give_decoder()
+        if self.manifest.setup.keep_model and "intent" in self.problem.targets:
+            self._renew_threshold(dev)
         return Learned(seconds, learner.epochs, Tokens.cat([each.x for each in examples]))
+
+    def relabel(self, change: Relabelling) -> None:
+        """Rename, merge or retire labels. `manifest.relabelling` then brings data with the old ones up to date."""
+        fold(self.learner, change)
+        self.manifest.relabelling = self.manifest.relabelling.then(change)
+        self._give_decoder()
 
     def frames(self, utterances: Sequence[Text | Utterance], task: str | None = None) -> list[Frame]:
         """A frame for each text or utterance. A tagger also takes lists of words."""
@@ -195,8 +210,12 @@ class ContinualModel:
         stated: dict[str, Any] = {"strategy_settings": strategy.settings.model_dump(mode="json")}
         if isinstance(strategy, StockPlugin):  # its plugin has no part in prediction
             stated = {"strategy": None, "strategy_settings": {}, "left_out": [strategy.settings.plugin]}
+        elif strategy.category != "rehearsal-free" or any(isinstance(each, Tokens) for each in reachable(self.learner)):
+            stated["holds_utterances"] = True
+        if source := pretrained.source_of(setup.encoder):
+            stated["encoder_revision"] = pretrained.locate(source).revision
         stated["setup"] = setup.model_copy(update={"encoder": pretrained.pinned(setup.encoder)})
-        file = ModelFile.of(self.learner, self.manifest.model_copy(update=stated | {"format_version": 2}))
+        file = ModelFile.of(self.learner, self.manifest.model_copy(update=stated | {"format_version": FORMAT_VERSION}))
         with self._active():
             file.manifest.left_out.extend(self.imported.global_state.changed())
         return file
@@ -204,12 +223,18 @@ class ContinualModel:
     def restore(self, file: ModelFile) -> None:
         """Take on a file's state. This model must have learned nothing."""
         self.manifest.split_on_spaces = file.manifest.split_on_spaces
+        self.manifest.dev_confidences = file.manifest.dev_confidences
         with self._active():
             file.fill(self.learner)
             if self.manifest.setup.encoder.reads_words:  # it finds vectors only for the words that it has read
                 for stored in [each for each in reachable(self.learner) if isinstance(each, Tokens)]:
                     self.tokenize(list(stored.texts))
         self._give_decoder()
+
+    def _renew_threshold(self, dev: Mapping[str, Sequence[Utterance]]) -> None:
+        """A small step's confidences are topped up with those before it."""
+        new = [frame.confidence for task, part in dev.items() for frame in self.frames(part, task)]
+        self.manifest.dev_confidences = (new + self.manifest.dev_confidences)[: max(len(new), LEAST_CONFIDENCES)]
 
     def _give_decoder(self) -> None:
         self.learner.model.board_decoder = Decoder(self.labels, self.manifest.setup.decoding == "iob")
@@ -230,6 +255,10 @@ class ContinualModel:
             raise ClnluError("A step of this model failed or was stopped halfway. Load it again from its last file.")
         with self.imported.active(), precision(self.manifest.precision), checks(self.manifest.encoder_checked):
             yield
+
+
+def _chosen(device: str) -> str:
+    return device if device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
 
 
 load_model = ContinualModel.load

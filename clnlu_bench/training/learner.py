@@ -26,7 +26,8 @@ from clnlu_bench.training.strategy import Strategy
 class Learner(SupervisedTemplate):  # type: ignore[misc]
     """What hooks get. During a step it holds that step's `train_data` and `dev_data`, and no other data.
 
-    `labels` and `tasks` are names, numbered in the order of their arrival.
+    `labels` and `tasks` are names, numbered in the order of their arrival. `folded` gives for the number of a merged
+    label that of the one which took it over, and for a retired label None.
     """
 
     model: Model
@@ -44,6 +45,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         self.steps_done = self.epochs = 0
         self.labels: list[str] = []
         self.tasks: list[str] = []
+        self.folded: dict[int, int | None] = {}
         self._seed("model")
         # Avalanche's evaluator is left out: scores come from the harness's own matrix.
         self.plugins = [strategy, *strategy.plugins(), self.clock]

@@ -3,21 +3,20 @@
 import json
 from collections.abc import Container
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
-from pydantic import BaseModel, ValidationError
+import xxhash
 from torch import Tensor
 
-from clnlu_bench.boards.setup import Setup
-from clnlu_bench.errors import ClnluError, first_fault
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.growing import load_grown
 from clnlu_bench.training.footprint import reachable
 from clnlu_bench.training.learner import Learner
+from clnlu_bench.training.manifest import METADATA_KEY, Manifest
 from clnlu_bench.training.plain_state import NotPlain, described, rebuilt
 
-METADATA_KEY = "clnlu-bench"
 # The state is a tensor of JSON under this name, and its own tensors are numbered after it.
 STATE = "(state)"
 # What the manifest builds is no part of the state.
@@ -25,27 +24,6 @@ BUILT = {
     "self": {"settings"},
     "learner": {"model", "strategy", "setup", "stages", "plugins", "clock", "device", "evaluator", "_criterion"},
 }
-
-
-class Manifest(BaseModel):
-    """`strategy` is None for a stock plugin. `left_out` names what the file could not hold.
-
-    `split_on_spaces` says that the training data's words were split so, and not by `tokenize`. Without
-    `encoder_checked`, the model was trained on its checkpoint and tokenizer as they came, and needs them so.
-    """
-
-    format_version: Literal[1, 2] = 2
-    strategy: str | None
-    strategy_settings: dict[str, Any]
-    setup: Setup
-    precision: str
-    steps: int = 0
-    labels: list[str] = []
-    tasks: list[str] = []
-    frozen: list[str] = []
-    left_out: list[str] = []
-    split_on_spaces: bool = False
-    encoder_checked: bool = True
 
 
 class ModelFile(NamedTuple):
@@ -73,21 +51,15 @@ class ModelFile(NamedTuple):
         return cls(manifest.model_copy(update=stated | {"left_out": left_out}), copies)
 
     def to_bytes(self) -> bytes:
-        return safetensors.torch.save(self.tensors, {METADATA_KEY: self.manifest.model_dump_json()})
+        manifest = self.manifest.model_copy(update={"checksum": _checksum(self.tensors)})
+        return safetensors.torch.save(self.tensors, {METADATA_KEY: manifest.model_dump_json()})
 
     @classmethod
     def read(cls, path: Path) -> "ModelFile":
-        try:
-            with safetensors.safe_open(path, "pt") as file:
-                fields = json.loads((file.metadata() or {}).get(METADATA_KEY, "{}"))
-            if fields.get("format_version") == 1:
-                lacking = ["the strategy's state, which format 1 did not keep"]
-                fields = {"steps": fields.get("lessons"), "encoder_checked": False, "left_out": lacking} | fields
-            return cls(Manifest.model_validate(fields), safetensors.torch.load_file(path))
-        except ValidationError as error:
-            raise ClnluError(f"{path} is not a model that this release reads ({first_fault(error)}).") from error
-        except (OSError, ValueError, AttributeError, safetensors.SafetensorError) as error:
-            raise ClnluError(f"Cannot read the model {path}: {error}") from error
+        manifest, tensors = Manifest.read(path), safetensors.torch.load_file(path)
+        if manifest.checksum and manifest.checksum != _checksum(tensors):
+            raise ClnluError(f"{path} is damaged: its checksum does not match.")
+        return cls(manifest, tensors)
 
     def migrated(self, declared: Container[str]) -> "ModelFile":
         """In format 1, IOB decoding may be a setting that the strategy no longer has, and part of its network."""
@@ -114,6 +86,14 @@ class ModelFile(NamedTuple):
             held = [tensors[f"{STATE}{number}"] for number in range(sum(STATE in name for name in tensors) - 1)]
             for owner, name, description in json.loads(tensors[STATE].numpy().tobytes()):
                 _attributes(learner)[owner][name] = rebuilt(description, held, learner.device)
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    """It is part of the format, so it must never change."""
+    hasher = xxhash.xxh3_128()
+    for name in sorted(tensors):
+        hasher.update(tensors[name].flatten().view(torch.uint8).numpy().data)
+    return hasher.hexdigest()
 
 
 def _attributes(learner: Learner) -> dict[str, Any]:

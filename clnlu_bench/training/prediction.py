@@ -8,8 +8,8 @@ from torch import Tensor
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.examples import label_places, labels_by_utterance
 from clnlu_bench.models.tokens import Tokens
+from clnlu_bench.training.folding import folded_scores
 from clnlu_bench.training.learner import Learner
-from clnlu_bench.training.strategy import Strategy
 
 # As many as float32 holds near 1, where most confidences lie.
 CONFIDENCE_DIGITS = 7
@@ -44,9 +44,9 @@ def _batch(learner: Learner, x: Tokens, task: int) -> tuple[Tensor, Tensor]:
     """A strategy that gives labels itself, and no confidence, is taken to be sure."""
     strategy, model, t = learner.strategy, learner.model, torch.full_like(x.ids[:, 0], task)
     confidence = strategy.confidence(model, x, t)
-    if getattr(strategy.predict, "__func__", None) is not Strategy.predict:
+    if not strategy.gives_scores:
         return strategy.predict(model, x, t), torch.ones(len(x)) if confidence is None else confidence
-    scores = strategy.label_scores(model, x, t)
+    scores = folded_scores(learner, strategy.label_scores(model, x, t))
     y, places = model.decode(scores, x), label_places(learner.setup.problem, x)
     if learner.setup.problem.is_joint:
         places = places & (torch.arange(places.shape[1], device=x.device) == 0)

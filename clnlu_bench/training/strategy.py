@@ -41,6 +41,11 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
         super().__init__()
         self.settings = settings
 
+    @property
+    def gives_scores(self) -> bool:
+        """Whether its predictions are the decoding of its `label_scores`."""
+        return getattr(self.predict, "__func__", None) is Strategy.predict
+
     def plugins(self) -> list[SupervisedPlugin]:
         """Further Avalanche plugins to run beside this one."""
         return []

@@ -13,7 +13,7 @@ from clnlu_bench.data.options import ReadOptions
 from clnlu_bench.data.readers.conll import looks_like_conll, read_conll
 from clnlu_bench.data.readers.json_files import read_json
 from clnlu_bench.data.readers.table import TOP_ROWS, Header, check_above, find_header, no_header, rows_below
-from clnlu_bench.data.rows import Place, RawRow
+from clnlu_bench.data.rows import Place, RawRow, UnusableRow
 from clnlu_bench.errors import ClnluError
 
 _DELIMITERS = "\t;,|"
@@ -33,7 +33,7 @@ def read_delimited(path: Path, options: ReadOptions) -> Iterator[RawRow]:
         if header := find_header(_loosely(top, delimiter), options):
             check_above(header, path, list(_loosely(_without_prose(top, header, delimiter), delimiter)), options)
             quoted = delimiter != "\t" or _quotes_pair_up(read_lines(path, encoding))
-            rows = _numbered(path, read_lines(path, encoding), header, delimiter, quoted)
+            rows = _numbered(path, read_lines(path, encoding), header, delimiter, quoted, options.needs_labels)
             return rows_below(header, str(path), rows, options)
     if looks_like_conll(top):
         return read_conll(path, options.model_copy(update={"encoding": encoding}))
@@ -63,9 +63,12 @@ def _quotes_pair_up(lines: Iterable[str]) -> bool:
 
 
 def _numbered(
-    path: Path, lines: Iterator[str], header: Header, delimiter: str, quoted: bool
+    path: Path, lines: Iterator[str], header: Header, delimiter: str, quoted: bool, is_strict: bool
 ) -> Iterator[tuple[int, list[Any]]]:
-    """The cells of each row below the header, with the line on which it starts."""
+    """The cells of each row below the header, with the line on which it starts.
+
+    Unless it `is_strict`, a row of too many cells comes as one cell that holds its fault.
+    """
     quote = '"' if quoted else None
     body = islice(lines, header.rows, None)
     reader = csv.reader(body, delimiter=delimiter, quotechar=quote, strict=True, skipinitialspace=True)
@@ -73,9 +76,10 @@ def _numbered(
     advice = f"Put double quotes around a text that holds {delimiter!r} or '\"', and double each '\"' in it."
     try:
         for cells in reader:
-            if "".join(cells[width:]).strip():
-                raise ClnluError(f"{Place(str(path), line)} has more cells than the header's {width}. {advice}")
-            yield line, cells
+            fault = "".join(cells[width:]).strip() and f"has more cells than the header's {width}. {advice}"
+            if fault and is_strict:
+                raise ClnluError(f"{Place(str(path), line)} {fault}")
+            yield line, [UnusableRow(f"it {fault}")] if fault else cells
             line = header.rows + reader.line_num + 1
     except csv.Error as error:
         place = Place(str(path), line)

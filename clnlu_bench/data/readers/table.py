@@ -31,7 +31,7 @@ def find_header(rows: Iterable[Sequence[Any]], options: ReadOptions) -> Header |
     for count, cells in enumerate(islice(rows, TOP_ROWS), start=1):
         names = tuple(map(tidy, cells))
         roles = roles_among(names, options)
-        if roles & {"text", "tokens"} and roles & {"intent", "slots"}:
+        if roles & {"text", "tokens"} and (roles & {"intent", "slots"} or not options.needs_labels):
             return Header(names, count)
     return None
 

@@ -1,0 +1,1 @@
+"""Keeps a model up to date: `train`, `update`, `predict` and `evaluate`."""
