@@ -125,7 +125,8 @@ def predict(
             )
         sys.stdout.flush()
     if failed:
-        sys.exit(f"Error: {failed} of the texts could not be predicted. Their lines say why.")
+        typer.echo(f"Error: {failed} of the texts could not be predicted. Their lines say why.", err=True)
+        sys.exit(1)
 
 
 def _arriving_lines(encoding: str | None) -> Iterator[list[str]]:

@@ -29,15 +29,15 @@ def labelled_rows(
     if problem:
         given |= {"learn": "frames" if problem.is_joint else "slots" if problem.per_word else "intents"}
     settings = OwnDataSettings.parse(given)
-    rows = list(read_parsed_rows(data, settings))
-    parsed = [row for row in rows if isinstance(row, ParsedRow)]
+    try:
+        rows = list(read_parsed_rows(data, settings))
+        parsed = [row for row in rows if isinstance(row, ParsedRow)]
+        found = problem_of(parsed, settings.model_copy(update={"task_known": bool(options.get("task_column")) or None}))
+    except ClnluError as error:
+        raise ClnluError(f"{error} The model is for {problem.title}." if problem else str(error)) from error
     has_tasks = any(row.group is not None for row in parsed)
     if not has_tasks and (options.get("task_column") or (problem and problem.task_known)):
         raise ClnluError(f"{settings.data} has no column {settings.stream_by!r} of tasks. Name it with --task-column.")
-    try:
-        found = problem_of(parsed, settings.model_copy(update={"task_known": bool(options.get("task_column")) or None}))
-    except ClnluError as error:
-        raise ClnluError(f"The model is for {problem.title}. {error}" if problem else str(error)) from error
     problem = problem or problem_named("classes" if found == "tasks" and not has_tasks else found)
     if not problem.task_known:
         rows = [row._replace(group=TASK_COLUMN) if isinstance(row, ParsedRow) else row for row in rows]

@@ -49,5 +49,5 @@ def intents(tmp_path_factory, rows, small):
 @pytest.fixture(scope="session")
 def frames(tmp_path_factory, rows, small):
     path, data = tmp_path_factory.mktemp("frames") / "model", rows("slots")[0]
-    clnlu_bench.train(data, path, strategy="replay", settings=small("frames"), learn="frames")
+    clnlu_bench.train(data, path, strategy="replay", settings=small("frames") | {"train.epochs": 15}, learn="frames")
     return path, data

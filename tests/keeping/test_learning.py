@@ -85,10 +85,8 @@ def test_mistakes_get_a_clear_error_and_lose_nothing(tmp_path, intents, frames):
         "Unknown label 'add_alrm'": lambda: update(path, None, out, rename=["add_alrm=x"]),
         "takes OLD=NEW": lambda: update(path, None, out, rename=["add_alarm"]),
         "every intent": lambda: update(path, None, out, retire=describe_model(path)["labels"]),
-        "is for intents with their slots.*has no slots": lambda: update(frames[0], data, out),
-        "is for intents with no task label.*has no intents": lambda: update(
-            path, [{"tokens": ["a"], "tags": ["B-a"]}], out
-        ),
+        "has no slots.*is for intents with their slots": lambda: update(frames[0], data, out),
+        "no label.*is for intents with no task label": lambda: update(path, [{"tokens": ["a"], "tags": ["B-a"]}], out),
         "cannot be updated: it lacks the strategy's state": lambda: update(released, data, out),
     }
     for message, mistake in mistakes.items():

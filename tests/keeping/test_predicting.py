@@ -1,5 +1,6 @@
 import json
 import subprocess
+from collections import Counter
 
 import pytest
 from cells import CLNLU
@@ -79,7 +80,11 @@ def test_evaluate_agrees_with_scikit_learn_and_gates_on_a_drop(tmp_path, intents
     ):
         assert list(figures.values()) == pytest.approx([100 * precision, 100 * recall, 100 * f1, count])
     assert found["broken"] == [text for text, g, a, b in zip(texts, gold, before, after, strict=True) if a == g != b]
-    assert (found["confusions"][0]["gold"], found["confusions"][0]["predicted"]) == ("add_alarm", "spoilt")
+    mistakes, first = (
+        Counter(pair for pair in zip(gold, after, strict=True) if pair[0] != pair[1]),
+        found["confusions"][0],
+    )
+    assert mistakes[first["gold"], first["predicted"]] == first["count"] == max(mistakes.values())
     file.write_text("".join(json.dumps(row) + "\n" for row in test))
     gated = [clnlu("evaluate", new, "--data", file, "--against", old, "--max-drop", each) for each in (1, 99)]
     assert [each.exit_code for each in gated] == [3, 0] and found["broken"][0] in gated[0].stdout
