@@ -58,7 +58,7 @@ def useful_operations(board, rows, lines, base, epochs):
     weights = sum(p.numel() for name, p in encoder.named_parameters() if "embedding" not in name)
     tokens = {}
     for line in (each for each in lines if each["split"] == "train"):
-        count = len(encoder.token_ids([line["tokens"] if board == "atis" else line["text"]])[0])
+        count = encoder.tokenize([line["tokens"] if board == "atis" else line["text"]]).shape[1]
         tokens[line["experience"]] = tokens.get(line["experience"], 0) + count
     sizes = list(tokens.values())
     first, later = sum(sizes[:base]), sum(sizes[base:])

@@ -13,10 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 from yardstick import DEVICE, dataset, merged, stream
 
 from clnlu_bench import EncoderSettings, Examples, Tokens, build_model
+from clnlu_bench.boards.board import Board
 from clnlu_bench.strategies._engines import combined
 from clnlu_bench.strategies.progmodel import ProgModel, Progressive
 
-ENCODER, LR = EncoderSettings(name="attrnn"), 2e-3
+ENCODER, LR, ROWS = EncoderSettings(name="attrnn"), 2e-3, Board.load("atis").rows
 
 
 def tokens(ids):
@@ -66,7 +67,7 @@ class Experiment:
         model.eval()
 
     def run(self, row, seed):
-        later = self.groups[1:]
+        later, own = self.groups[1:], {key: value for key, value in ROWS[row].settings.items() if "." not in key}
         if seed:
             random.Random(seed).shuffle(later)
         lines = (line for group in (self.groups[0], *later) for line in group)
@@ -83,14 +84,14 @@ class Experiment:
                 model = build_model("slots", ENCODER)
             elif "progmodel" in row:
                 model = model if isinstance(model, Progressive) else Progressive(model)
-                model.add_component(ProgModel.Settings())
+                model.add_component(ProgModel.Settings(**own))
             elif row == "freeze":
                 model.encoder.requires_grad_(False)
             model.to(DEVICE).grow(examples.to(DEVICE), examples.to(DEVICE))
-            lr = LR * (0.3 if step and row in ("ft-lr", "ft-cp") else 1)
+            lr = LR * (own.get("lr_scale", 1) if step else 1)
             groups = [{"params": list(model.parameters()), "lr": lr}]
             if isinstance(model, Progressive):
-                groups = model.parts()[-1].parameter_groups(LR, ProgModel.Settings())
+                groups = model.parts()[-1].parameter_groups(LR, ProgModel.Settings(**own))
                 groups.append({"params": [each for each in model.parameters() if not each.requires_grad]})
             self.train(model, data, groups, plugins)
             scorer = model.votes if row == "c-progmodel" and step else model
