@@ -15,7 +15,10 @@ from clnlu_bench.cli.options import Assignments, parse_assignments
 
 commands = typer.Typer()
 DROPPED_TOO_FAR = 3
-READING = "learn encoding text_column intent_column slots_column task_column header sheet skip_unusable split_seed"
+READING = (
+    *("learn", "encoding", "text_column", "intent_column", "slots_column", "header", "sheet"),
+    *("task_column", "task_unknown", "skip_unusable", "split_seed"),
+)
 
 Model = Annotated[Path, typer.Argument(help="A model's file.")]
 Data = Annotated[Path, typer.Option(help="A file or folder of labelled utterances.")]
@@ -30,7 +33,7 @@ Device = Literal["auto", "cpu", "cuda"]
 
 
 def _reading(context: typer.Context) -> dict[str, Any]:
-    return {key: value for key in READING.split() if (value := context.params.get(key)) is not None}
+    return {key: value for key in READING if (value := context.params.get(key)) is not None}
 
 
 @commands.command()
@@ -43,6 +46,7 @@ def train(
     seed: Annotated[int, typer.Option(min=0)] = 0,
     device: Device = "auto",
     learn: own.Learn = None,
+    task_unknown: Annotated[bool | None, own.data_option("Ignore a column of tasks.", "--task-unknown")] = None,
     rename: own.Rename = None,
     retire: own.Retire = None,
     encoding: own.Encoding = None,

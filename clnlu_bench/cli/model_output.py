@@ -17,7 +17,7 @@ def _plain(text: object) -> str:
 
 
 def written(path: Path, model: dict[str, Any]) -> None:
-    counts = f"{model['strategy']}, {model['steps']} step{'s' * (model['steps'] != 1)}, {len(model['labels'])} labels"
+    counts = f"{model['strategy']} for {model['problem']}, {model['steps']} step{'s' * (model['steps'] != 1)}, {len(model['labels'])} labels"
     typer.echo(f"Wrote {path}: {counts}." + " It holds utterances." * model["holds_utterances"])
 
 

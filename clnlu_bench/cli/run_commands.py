@@ -135,7 +135,11 @@ def _recommend(context: typer.Context, records: "Sequence[Record]") -> None:
     own_path = record.strategy if set(record.strategy) & set(".:") else record.row
     words = ["clnlu", "train", "--data", str(given["data"]), "--strategy", next(picks, own_path)]
     words += ["--learn", record.problem.name if record.problem.per_word else "intents"]
-    words += ["--task-column", given["stream_by"]] * record.problem.task_known
+    words += (
+        ["--task-column", given["stream_by"]]
+        if record.problem.task_known
+        else ["--task-unknown"] * (not record.problem.per_word)
+    )
     for name in ("encoding", "text_column", "intent_column", "slots_column", "header", "sheet", "rename", "retire"):
         for value in [given[name]] if isinstance(given[name], str) else given[name] or ():
             words += [f"--{name.replace('_', '-')}", value]

@@ -25,7 +25,9 @@ def describe(
 ) -> None:
     """Show a scenario's experiences, with their sizes and labels, or what a model is."""
     is_model = (
-        Path(scenario).is_file() and not scenario.endswith(".py") and scenario not in clnlu_bench.available("scenarios")
+        (Path(scenario).is_file() or scenario.endswith(".safetensors"))
+        and not scenario.endswith(".py")
+        and scenario not in clnlu_bench.available("scenarios")
     )
     summary = (
         clnlu_bench.describe_model(scenario)

@@ -37,15 +37,24 @@ class Relabelling(BaseModel):
             names[name] = None
         for name in sorted(names.keys() - known):
             raise unknown("label", name, known)
+        Relabelling().then(cls(names=names))
         return cls(names=names)
 
     def name(self, label: str) -> str | None:
         return self.names.get(label, label)
 
     def then(self, later: "Relabelling") -> "Relabelling":
-        """A name that `later` gives to a label again means that label from then on."""
-        earlier = {old: new and later.name(new) for old, new in self.names.items() if old not in later.names.values()}
-        return Relabelling(names={old: new for old, new in (later.names | earlier).items() if old != new})
+        """Data may use old names and new ones, so no name may stand for two labels. `X=X` ends a retirement."""
+        for old, new in later.names.items():
+            if old in self.names and new not in (old, self.names[old]):
+                now = f"is now {self.names[old]!r}" if self.names[old] else "is retired"
+                raise ClnluError(f"The label {old!r} {now}.")
+            if new and new != old and (later.name(new) != new or self.name(new) not in (new, old)):
+                raise ClnluError(
+                    f"{new!r} is or was the name of another label, so data would be ambiguous. Choose another."
+                )
+        earlier = {old: new and later.name(new) for old, new in self.names.items()}
+        return Relabelling(names={old: new for old, new in (earlier | later.names).items() if old != new})
 
     def tags(self, tags: tuple[str, ...] | None) -> tuple[str, ...] | None:
         return tags and tuple(

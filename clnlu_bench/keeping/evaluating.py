@@ -10,7 +10,7 @@ from clnlu_bench.data.reading import Data
 from clnlu_bench.data.relabelling import Relabelling
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.keeping.labelled_data import by_task, labelled_rows, up_to_date
+from clnlu_bench.keeping.labelled_data import by_task, labelled_rows, readable, up_to_date
 from clnlu_bench.keeping.predicting import opened
 from clnlu_bench.problems.frame import Frame
 from clnlu_bench.problems.problem import Problem
@@ -42,11 +42,12 @@ def evaluate(
     rows = labelled_rows(data, options, problem)[0]
     if 0 < len(test := [row for row in rows if row.split == "test"]) < len(rows):
         log.info("Only the %d test utterances are used.", len(rows := test))
-    if not (tasks := by_task(up_to_date(rows, relabelling))):
+    if not (tasks := by_task(readable(new, up_to_date(rows, relabelling), options.get("skip_unusable", False)))):
         raise ClnluError("No utterance is left to evaluate on.")
     gold = [utterance for part in tasks.values() for utterance in part]
     frames = [frame for task, part in tasks.items() for frame in new.frames(part, task)]
-    tally = problem.tally(gold, frames)
+    if not (tally := problem.tally(gold, frames)).by_label:
+        raise ClnluError("The data has no slot, and none was predicted, so there is nothing to score.")
     found: dict[str, Any] = {
         "utterances": len(gold),
         "scores": problem.scores(tally),

@@ -14,6 +14,7 @@ from clnlu_bench.problems.problem import Problem, problem_named
 from clnlu_bench.streams.own_data import fitting, problem_of, relabelled
 from clnlu_bench.streams.own_settings import OwnDataSettings
 from clnlu_bench.streams.splits import grouped
+from clnlu_bench.training.continual_model import ContinualModel
 
 TASK_COLUMN = "task"
 
@@ -24,7 +25,7 @@ def labelled_rows(
     data: Data, options: Mapping[str, Any], problem: Problem | None = None
 ) -> tuple[list[ParsedRow], Problem]:
     """The rows, with their task as their group. With no `problem`, it is chosen as for `run`."""
-    given = {key: value for key, value in options.items() if key != "task_column"}
+    given = {key: value for key, value in options.items() if key not in ("task_column", "task_unknown")}
     given |= {"data": as_path(data) or Path("The data"), "stream_by": options.get("task_column") or TASK_COLUMN}
     if problem:
         given |= {"learn": "frames" if problem.is_joint else "slots" if problem.per_word else "intents"}
@@ -32,10 +33,13 @@ def labelled_rows(
     try:
         rows = list(read_parsed_rows(data, settings))
         parsed = [row for row in rows if isinstance(row, ParsedRow)]
-        found = problem_of(parsed, settings.model_copy(update={"task_known": bool(options.get("task_column")) or None}))
+        wanted = settings.model_copy(update={"task_known": bool(options.get("task_column")) or None})
+        # A model's later data may well have no slot in it, as long as it says so.
+        if not (problem and problem.per_word and any(row.utterance.tags for row in parsed)):
+            found = problem_of(parsed, wanted)
     except ClnluError as error:
         raise ClnluError(f"{error} The model is for {problem.title}." if problem else str(error)) from error
-    has_tasks = any(row.group is not None for row in parsed)
+    has_tasks = not options.get("task_unknown") and any(row.group is not None for row in parsed)
     if not has_tasks and (options.get("task_column") or (problem and problem.task_known)):
         raise ClnluError(f"{settings.data} has no column {settings.stream_by!r} of tasks. Name it with --task-column.")
     problem = problem or problem_named("classes" if found == "tasks" and not has_tasks else found)
@@ -45,6 +49,20 @@ def labelled_rows(
     if left_out := len(rows) - len(kept):
         log.warning("Left out %d unusable rows of %s.", left_out, settings.data)
     return kept, problem
+
+
+def readable(model: ContinualModel, rows: Sequence[ParsedRow], skip: bool) -> list[ParsedRow]:
+    """Those that its encoder takes. Rows that it refuses are halved until the ones at fault stand alone."""
+    try:
+        model.tokenize([row.utterance for row in rows])
+    except ClnluError as error:
+        if half := len(rows) // 2:
+            return readable(model, rows[:half], skip) + readable(model, rows[half:], skip)
+        if not skip:
+            raise ClnluError(f"{rows[0].place}: {error} Mend the row, or pass --skip-unusable.") from error
+        log.warning("Left out %s: %s", rows[0].place, error)
+        return []
+    return list(rows)
 
 
 def up_to_date(rows: Sequence[ParsedRow], relabelling: Relabelling) -> list[ParsedRow]:

@@ -7,14 +7,16 @@ from typing import Any
 
 import torch
 
+from clnlu_bench import registry
 from clnlu_bench.boards.own_board import own_settings
 from clnlu_bench.data.parsing import ParsedRow
 from clnlu_bench.data.reading import Data
 from clnlu_bench.data.relabelling import Relabelling, label_names
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.keeping.description import describe_model
-from clnlu_bench.keeping.labelled_data import by_task, labelled_rows, up_to_date
+from clnlu_bench.keeping.labelled_data import by_task, labelled_rows, readable, up_to_date
 from clnlu_bench.settings import flatten
+from clnlu_bench.streams.own_data import trainable
 from clnlu_bench.streams.own_split import with_splits
 from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.manifest import FEWEST_CONFIDENCES, Manifest, model_path
@@ -38,7 +40,7 @@ def train(
 ) -> dict[str, Any]:
     """Learn the first step, with the settings that `run` gives that row on such data, and describe the model.
 
-    `options` are `task_column`, `skip_unusable`, `split_seed` and the fields of `ReadOptions`.
+    `options` are `task_column`, `task_unknown`, `skip_unusable`, `split_seed` and the fields of `ReadOptions`.
     """
     _check_target(Path(out))
     rows, problem = labelled_rows(data, options)
@@ -70,6 +72,8 @@ def update(
     _check_target(Path(out), path)
     if lacking := ", ".join(manifest.left_out):
         raise ClnluError(f"{path} can predict, but cannot be updated: it lacks {lacking}. Make a model with `train`.")
+    if strategy and manifest.strategy in registry.strategies() and strategy != manifest.strategy:
+        raise ClnluError(f"A model keeps its strategy, and that of {path} is {manifest.strategy}.")
     if data is None and not (rename or retire):
         raise ClnluError("There is nothing to do: give --data, --rename or --retire.")
     rows = [] if data is None else labelled_rows(data, options, manifest.setup.problem)[0]
@@ -86,10 +90,11 @@ def _learn(model: ContinualModel, rows: Sequence[ParsedRow], out: Path, options:
     """A tenth is dev data, unless the file marks some. What it marks as test data is left out."""
     if held := sum(row.split == "test" for row in rows):
         log.info("Left out %d test utterances.", held)
-    split = with_splits(up_to_date(rows, model.manifest.relabelling), options.get("split_seed", 0), ["dev"])
+    usable = readable(model, up_to_date(rows, model.manifest.relabelling), options.get("skip_unusable", False))
+    split = list(trainable(with_splits(usable, options.get("split_seed", 0), ["dev"])))
     train, dev = (by_task(row for row in split if row.split == name) for name in ("train", "dev"))
     if rows and not train:
-        raise ClnluError("There are no training utterances.")
+        raise ClnluError("No utterance is left to train on.")
     torch.set_flush_denormal(True)  # as in a board's workers
     is_base = not (model.learner.steps_done or model.learner.strategy.per_task)
     for tasks in [list(train)] if is_base else [[task] for task in train]:

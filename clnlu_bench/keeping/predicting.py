@@ -66,7 +66,7 @@ def framed(model: ContinualModel, requests: Sequence[Request], task: str | None)
                 [tidy(word) or "?" for word in model.words(request.text)] if model.problem.per_word else text
             )
     for own, places in grouped(inputs, lambda place: task or requests[place].task).items():
-        if model.problem.task_known and not own:
+        if model.problem.task_known and own is None:
             raise ClnluError("This model must be told each text's task: give --task, or a file with a task column.")
         for place, frame in zip(places, _frames(model, [inputs[place] for place in places], own), strict=True):
             found[place] = frame

@@ -130,7 +130,7 @@ def _fit_for(problem: Problem, parsed: ParsedRow, settings: OwnDataSettings) -> 
 def _by_classes(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> Stream:
     if settings.order:
         raise ClnluError("--order is for a column's values. With --stream-by classes, each seed draws the order.")
-    train, dev, test = _split_up(list(_trainable(with_splits(parsed_rows, settings.split_seed))))
+    train, dev, test = _split_up(list(trainable(with_splits(parsed_rows, settings.split_seed))))
     intents = len({utterance.intent for utterance in train})
     steps = settings.steps or max(2, min(DEFAULT_STEPS, intents // 2))
     _check_count(steps, settings)
@@ -143,7 +143,7 @@ def _by_classes(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> 
 def _by_column(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings, problem: Problem) -> Stream:
     grouping = _grouping(parsed_rows, settings)
     named = [parsed._replace(group=grouping.names.get(parsed.group or "", UNSLICED)) for parsed in parsed_rows]
-    members = grouped(_trainable(with_splits(named, settings.split_seed)), lambda parsed: parsed.group or "")
+    members = grouped(trainable(with_splits(named, settings.split_seed)), lambda parsed: parsed.group or "")
     names = [n for n in dict.fromkeys(grouping.names.values()) if any(e.split == "train" for e in members[n])]
     experiences = [Experience(name, *_split_up(members.pop(name))) for name in names]
     strays = [parsed for others in members.values() for parsed in others]
@@ -162,7 +162,7 @@ def _grouping(parsed_rows: Sequence[ParsedRow], settings: OwnDataSettings) -> Gr
     return grouping
 
 
-def _trainable(parsed_rows: Sequence[ParsedRow]) -> Iterator[ParsedRow]:
+def trainable(parsed_rows: Sequence[ParsedRow]) -> Iterator[ParsedRow]:
     """Dev data whose group has no training data is trained on, rather than lost."""
     trained = {parsed.group for parsed in parsed_rows if parsed.split == "train"}
     return (e._replace(split="train") if e.split == "dev" and e.group not in trained else e for e in parsed_rows)

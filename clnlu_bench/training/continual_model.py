@@ -99,9 +99,10 @@ class ContinualModel:
         path, device = model_path(path), _chosen(device)
         file = ModelFile.read(path)
         named = file.manifest.strategy
-        if named and not strategy and named not in registry.strategies():
-            raise ClnluError(f"This model was trained by {named}: pass that as `strategy=`.")
-        source = StrategySource.find((strategy or named) if named else PLAIN_STRATEGY, Path())
+        own = strategy if named and named not in registry.strategies() else None
+        if named and not own and named not in registry.strategies():
+            raise ClnluError(f"This model was trained by {named}: pass that as --strategy, or `strategy=`.")
+        source = StrategySource.find(own or named or PLAIN_STRATEGY, Path())
         with imported(source) as loaded, torch.random.fork_rng(devices=[]):
             file = file.migrated(loaded.declared.Settings.model_fields)
             file.manifest.strategy = named and source.name
@@ -156,8 +157,9 @@ class ContinualModel:
 
     def relabel(self, change: Relabelling) -> None:
         """Rename, merge or retire labels. `manifest.relabelling` then brings data with the old ones up to date."""
+        relabelling = self.manifest.relabelling.then(change)
         fold(self.learner, change)
-        self.manifest.relabelling = self.manifest.relabelling.then(change)
+        self.manifest.relabelling = relabelling
         self._give_decoder()
 
     def frames(self, utterances: Sequence[Text | Utterance], task: str | None = None) -> list[Frame]:

@@ -17,16 +17,17 @@ def fold(learner: Learner, change: Relabelling) -> None:
         if number in folded or not old:
             continue
         new = change.name(old)
-        into = numbers.setdefault(prefix + new, number) if new else None
+        # A retired slot reads as no slot, and not as the next likeliest one.
+        unmarked = labels.index("O") if prefix in ("B-", "I-") and "O" in labels else None
+        into = numbers.setdefault(prefix + new, number) if new else unmarked
         labels[number] = prefix + (new if new and into == number else f"{FORMER} {number})")
         if into != number:
             folded = {gone: into if target == number else target for gone, target in folded.items()} | {number: into}
     if folded and not learner.strategy.gives_scores:
         raise ClnluError("This strategy gives its labels itself, in `predict`, so none can be merged or retired.")
-    if "intent" in problem.targets and not any(
-        label[:2] not in ("B-", "I-") or not problem.per_word for label in numbers
-    ):
-        raise ClnluError("That would retire every intent.")
+    left = {"slot" if problem.label_parts(label)[0] in ("B-", "I-") else "intent" for label in numbers}
+    if change.names and problem.targets[0] not in left:
+        raise ClnluError(f"That would retire every {problem.targets[0]}.")
     learner.labels, learner.folded = labels, folded
 
 

@@ -50,9 +50,25 @@ def test_a_run_names_the_option_and_then_follows_it(tmp_path, caplog):
     assert "--rename" not in caplog.text
 
 
-def test_changes_follow_one_another():
-    first, second = (
-        Relabelling(names={"a": "b", "x": None, "p": "q"}),
-        Relabelling(names={"b": "c", "y": "x", "q": "p"}),
-    )
-    assert first.then(second).names == {"a": "c", "b": "c", "y": "x", "q": "p"}
+EARLIER = Relabelling(names={"a": "b", "x": None, "p": "q"})
+
+
+def test_changes_follow_one_another_and_can_be_undone():
+    later = Relabelling(names={"b": "c", "x": "x", "q": "p"})
+    assert EARLIER.then(later).names == {"a": "c", "b": "c", "q": "p"}
+    assert EARLIER.then(EARLIER) == EARLIER
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ({"a": None}, "'a' is now 'b'"),
+        ({"x": "y"}, "'x' is retired"),
+        ({"y": "a"}, "another label"),
+        ({"y": "x"}, "another label"),
+        ({"y": "z", "z": "y"}, "another label"),
+    ],
+)
+def test_a_name_never_stands_for_two_labels(names, message):
+    with pytest.raises(clnlu_bench.ClnluError, match=message):
+        EARLIER.then(Relabelling(names=names))

@@ -67,11 +67,17 @@ def test_labels_are_renamed_merged_and_retired(tmp_path, intents, small, strateg
 def test_slot_types_are_merged_and_retired(tmp_path, frames):
     update(frames[0], None, tmp_path / "new", rename=["hotel_city=guests"], retire=["check_in"])
     (line,) = predict(tmp_path / "new", ["book a room for two in cape town on monday"])
-    assert [(each["label"], each["value"]) for each in line["slots"]][:2] == [
+    assert [(each["label"], each["value"]) for each in line["slots"]] == [
         ("guests", "two"),
         ("guests", "cape town"),
     ]
     assert describe_model(tmp_path / "new")["labels"] == ["guests", "hotels"]
+
+
+def test_a_frame_with_no_slot_is_learned_and_dev_data_alone_is_not_lost(tmp_path, frames):
+    greetings = [{"text": f"hello there {n}", "intent": "greet", "spans": [], "split": "dev"} for n in range(20)]
+    update(frames[0], greetings, tmp_path / "new")
+    assert best(tmp_path / "new", greetings[:1]) == ["greet"]
 
 
 def test_mistakes_get_a_clear_error_and_lose_nothing(tmp_path, intents, frames):
@@ -84,6 +90,8 @@ def test_mistakes_get_a_clear_error_and_lose_nothing(tmp_path, intents, frames):
         "is not a model": lambda: update(path, data, notes),
         "Unknown label 'add_alrm'": lambda: update(path, None, out, rename=["add_alrm=x"]),
         "takes OLD=NEW": lambda: update(path, None, out, rename=["add_alarm"]),
+        "keeps its strategy": lambda: update(path, data, out, strategy="ncm"),
+        "line 2: The utterance": lambda: update(path, [data[0], data[0] | {"text": "a " * 600}], out),
         "every intent": lambda: update(path, None, out, retire=describe_model(path)["labels"]),
         "has no slots.*is for intents with their slots": lambda: update(frames[0], data, out),
         "no label.*is for intents with no task label": lambda: update(path, [{"tokens": ["a"], "tags": ["B-a"]}], out),

@@ -60,6 +60,8 @@ def no_header(file: object, rows: Iterable[Sequence[Any]], options: ReadOptions)
         return NoUtterances(f"{file} holds no utterances.")
     if roles_among(widest, ReadOptions()):
         check_chosen(widest, options, str(file))
+    if not options.needs_labels:
+        return ClnluError(f"{file} has no header that names a column of text. Pass --text-column, or --header text.")
     return ClnluError(
         f"{file} has no header that names a column of text and a column of intents or slots. It starts with "
         f"{', '.join(map(repr, widest)):.300}. Name the columns with --text-column and --intent-column or "
