@@ -17,8 +17,9 @@ def _plain(text: object) -> str:
 
 
 def written(path: Path, model: dict[str, Any]) -> None:
-    counts = f"{model['strategy']} for {model['problem']}, {model['steps']} step{'s' * (model['steps'] != 1)}, {len(model['labels'])} labels"
-    typer.echo(f"Wrote {path}: {counts}." + " It holds utterances." * model["holds_utterances"])
+    what = f"{model['strategy']} for {model['problem']}"
+    counts = f"{model['steps']} step{'s' * (model['steps'] != 1)}, {len(model['labels'])} labels"
+    typer.echo(f"Wrote {path}: {what}, {counts}." + " It holds utterances." * model["holds_utterances"])
 
 
 def description(model: dict[str, Any]) -> str:

@@ -40,6 +40,9 @@ def run(
     split: Annotated[Literal["test", "dev"], typer.Option(help="Develop on dev; it never reads test.")] = "test",
     keep_model: Annotated[bool, typer.Option("--keep-model", help="Keep each cell's final model.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells and which are done.")] = False,
+    debug: Annotated[
+        bool, typer.Option("--debug", help="Run the first cell in this process, and store nothing.")
+    ] = False,
     time_limit: Annotated[
         str | None, typer.Option(help="As in 90s, 9m or 1h30m. Stop by then, and finish whole seeds first.")
     ] = None,
@@ -88,6 +91,7 @@ def run(
             split=split,
             keep_model=keep_model,
             dry_run=dry_run,
+            debug=debug,
             time_limit=parse_duration(time_limit),
             **choices,
         )
@@ -105,6 +109,8 @@ def run(
         from clnlu_bench.reporting.summary import leaderboards
 
         typer.echo(leaderboards(result.records))
+    if debug:
+        return
     counts = f"{len(result.records) - earlier} run, {earlier} already done, {len(result.failures)} failed"
     err.print(
         f"{total} cells: {counts}. The records, and all tables in tables.md, are in {result.folder}.", soft_wrap=True

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from clnlu_bench.boards.board import Board, load_boards, suite_named, unswept
@@ -55,10 +56,12 @@ def run(
     dry_run: bool = False,
     quiet: bool = False,
     time_limit: float | None = None,
+    debug: bool = False,
 ) -> RunResult:
     """Run the cells of a board or suite that are not yet done in `out`. A cell that fails does not stop the others.
 
     With a `time_limit` in seconds, whole seeds come first, and what is unfinished by then is left for the next run.
+    With `debug`, only the first cell runs, in this process, and its record is not stored.
     """
     started = time.monotonic()
     if time_limit is not None and not time_limit > 0:
@@ -76,6 +79,9 @@ def run(
         cells = _plan_all(boards, choices) if len(boards) > 1 else plan(boards[0], choices)
         if not cells:
             raise ClnluError("No board has such scenarios and rows.")
+        if debug and not dry_run:
+            record = resolve_name("clnlu_bench.running.debugging:debug")(cells[0])
+            return RunResult(folder.root, [(cells[0], False)], [record])
         earlier = [finished(cell, cell.key(), folder) for cell in cells]
         result = RunResult(folder.root, [(cell, done is not None) for cell, done in zip(cells, earlier, strict=True)])
         pending = [cell for cell, done in result.cells if not done]

@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock
 
 from clnlu_bench import cache
+from clnlu_bench.boards.cells import Cell
 from clnlu_bench.boards.source_code import engine_code
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.files import remove_abandoned, write_text
@@ -22,6 +23,7 @@ from clnlu_bench.records.schema import Hardware
 from clnlu_bench.running import checkpoint
 from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.job import Job, finished
+from clnlu_bench.running.machine import Share
 from clnlu_bench.running.recording import make_record
 from clnlu_bench.training.loading import Imported, explain, imported
 
@@ -48,15 +50,14 @@ def run_job(job: Job) -> str | None:
         gc.collect()
 
 
-def hardware_for(job: Job) -> Hardware:
-    cell = job.cells[0]
+def hardware_for(cell: Cell, share: Share) -> Hardware:
     precision = cell.run.precision_given(has_bfloat16(cell.device))
     return Hardware(
         device=torch.cuda.get_device_name() if cell.device == "cuda" else "cpu",
         processor=processor()[0],
-        threads=job.share.threads,
+        threads=share.threads,
         precision=precision,
-        jobs=job.share.jobs,
+        jobs=share.jobs,
         tf32=cell.device == "cuda" and precision == "bfloat16",
     )
 
@@ -68,7 +69,7 @@ def _run(job: Job, loaded: Imported) -> None:
     # Adam's moments decay into denormal numbers, on which a CPU is many times slower.
     torch.set_flush_denormal(True)
     remove_abandoned(job.work_file("checkpoint").parent)
-    hardware = hardware_for(job)
+    hardware = hardware_for(job.cells[0], job.share)
     path, conditions = job.work_file("checkpoint"), (list(job.keys), hardware, job.cells[0].setup)
     experiment = Experiment(job.cells, loaded, hardware)
     if content := checkpoint.read(path, conditions):

@@ -56,7 +56,7 @@ class Trap:
 def test_another_users_checkpoint_is_not_unpickled(tmp_path, monkeypatch):
     (job,) = jobs_for(tmp_path, "finetune")
     path, sprung = job.work_file("checkpoint"), tmp_path / "sprung"
-    conditions = list(job.keys), worker.hardware_for(job), job.cells[0].setup
+    conditions = list(job.keys), worker.hardware_for(job.cells[0], job.share), job.cells[0].setup
     with monkeypatch.context() as patch:
         patch.setenv("CLNLU_STATE", str(tmp_path / "theirs"))
         checkpoint.write(path, conditions, checkpoint.pickled(Trap(sprung)))

@@ -191,3 +191,14 @@ def test_seeds_of_an_earlier_version_are_named_and_not_averaged(tmp_path):
     assert "made them: demo-slots / mine / seed 0." in clnlu_run(tmp_path, f"--strategy={path}", "--seeds=1").stderr
     shown = subprocess.run([CLNLU, "results", tmp_path], capture_output=True, text=True).stdout
     assert "mine (code of seed 0)" in shown and "mine (code of seed 1)" in shown
+
+
+def test_debug_stops_at_a_breakpoint_and_stores_nothing(tmp_path):
+    path = strategy_file(tmp_path, "def after_training_exp(self, learner, **_):\n    breakpoint()\n    pass")
+    settings = [f"--set={key}={value}" for key, value in TINY.items()]
+    command = [CLNLU, "run", "demo", f"--strategy={path}", "--debug", "--device=cpu", f"--out={tmp_path / 'run'}"]
+    ran = subprocess.run(
+        [*command, *settings], input="p 700 + learner.steps_done\nc\n" * 3, capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert all(each in ran.stdout for each in ("700", "701", "702", "Slot F1")) and not (tmp_path / "run").exists()

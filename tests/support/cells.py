@@ -55,7 +55,7 @@ def records_of(folder, *strategies, **options):
 def experiment_of(folder, strategy, **options):
     (job,) = jobs_for(folder, strategy, **options)
     with imported(job.cells[0].strategy) as loaded:
-        return Experiment(job.cells, loaded, worker.hardware_for(job), shares_stages=False)
+        return Experiment(job.cells, loaded, worker.hardware_for(job.cells[0], job.share), shares_stages=False)
 
 
 def examples_of(model, utterances):
