@@ -62,7 +62,10 @@ def _network(name: str, layers: int | None, checked: bool) -> Any:
         raise ClnluError(f"{name!r} is not a Hugging Face encoder: {error}") from error
     if not checked:
         return network
-    if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith("pooler.")):
+    if not _reads_text(network):
+        raise ClnluError(f"{name!r} is a {type(network).__name__}, which does not read text alone.")
+    unused = ("pooler.", "decoder.") if network.config.is_encoder_decoder else "pooler."
+    if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith(unused)):
         raise ClnluError(
             f"{name!r} lacks {len(missing)} of the {len(network.state_dict())} weights of a {type(network).__name__}"
             f"{f' with {layers} layers (encoder.layers)' if layers else ''}, such as {missing[0]}. "
@@ -70,4 +73,9 @@ def _network(name: str, layers: int | None, checked: bool) -> Any:
         )
     if loaded["missing_keys"]:
         network.pooler = None
-    return network
+    # A decoder's state stands for the next token, so it would put every tag one place late.
+    return network.get_encoder() if network.config.is_encoder_decoder else network
+
+
+def _reads_text(network: Any) -> bool:
+    return network.main_input_name == "input_ids" and not hasattr(network.config, "vision_config")

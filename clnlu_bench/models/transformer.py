@@ -1,4 +1,4 @@
-"""Any Hugging Face encoder."""
+"""Any Hugging Face encoder or decoder-only model, or the encoder of an encoder-decoder."""
 
 import copy
 import math
@@ -51,7 +51,7 @@ class Transformer(Encoder):
         pooler: nn.Module | None = getattr(self.network, "pooler", None)
         if pooler is not None:
             self.network.pooler = None
-        if self.per_word or self.settings.pooling == "mean":
+        if self.per_word or self.settings.pooling != "pooler":
             return None
         if pooler is None:
             raise ClnluError(f"{self.settings.name} has no trained pooler: set encoder.pooling=mean.")
@@ -90,7 +90,7 @@ class Transformer(Encoder):
         words = sorted({word for utterance in utterances for word in utterance})
         pieces = tokenizer(words, add_special_tokens=False)["input_ids"]
         dropped = {word for word, ids in zip(words, pieces, strict=True) if not ids}
-        kept = [[tokenizer.unk_token if w in dropped else w for w in utterance] for utterance in utterances]
+        kept = [[(tokenizer.unk_token or "?") if w in dropped else w for w in utterance] for utterance in utterances]
         spaced = [[*words[:1], *(self.word_prefix + word for word in words[1:])] for words in kept]
         batch = tokenizer(spaced, is_split_into_words=True)
         owners = map(batch.word_ids, range(len(spaced)))
@@ -132,4 +132,6 @@ class Transformer(Encoder):
         states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
         if self.per_word:
             return states
+        if self.settings.pooling == "last":
+            return states.take_along_dim((x.lengths - 1)[:, None, None], 1)[:, 0]
         return mean_over_tokens(states, x) if self.pooler is None or self.inner_depths else self.pooler(states)

@@ -1,0 +1,63 @@
+"""Decoder-only models and encoder-decoders, with tiny random weights."""
+
+import pytest
+import tokenizers
+import torch
+import transformers
+
+from clnlu_bench import ClnluError, ContinualModel, EncoderSettings, Utterance, build_model
+
+WORDS = ["please", "book", "two", "flights", "to", "Oslo", "tomorrow"]
+USUAL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 32}
+BART = {f"{side}_{what}": 2 for side in ("encoder", "decoder") for what in ("layers", "attention_heads", "ffn_dim")}
+FAMILIES = {
+    "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 2},
+    "gpt_neox": USUAL,
+    "llama": USUAL | {"num_key_value_heads": 2},
+    "bart": BART | {"d_model": 32},
+    "t5": {"d_model": 32, "num_layers": 2, "num_heads": 2, "d_kv": 16, "d_ff": 32},
+}
+
+
+def saved(folder, family, sizes):
+    """Like GPT-2's, its tokenizer has no token for padding or for unknown words."""
+    cutter = tokenizers.ByteLevelBPETokenizer()
+    cutter.train_from_iterator([" ".join(WORDS)] * 2, special_tokens=["<end>"], show_progress=False)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=cutter._tokenizer, eos_token="<end>")
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    model = transformers.AutoModel.from_config(
+        transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **sizes)
+    )
+    model.save_pretrained(folder)
+    return tokenizer, (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_features_are_the_stock_models_on_each_text_alone(tmp_path, family):
+    tokenizer, stock = saved(tmp_path, family, FAMILIES[family])
+    texts = [" ".join(WORDS), "book two"]
+    states = [stock(torch.tensor([tokenizer(text)["input_ids"]]))[0][0] for text in texts]
+    for pooling, pool in {"mean": lambda each: each.mean(0), "last": lambda each: each[-1]}.items():
+        encoder = build_model("classes", EncoderSettings(name=str(tmp_path), pooling=pooling)).encoder.eval()
+        torch.testing.assert_close(
+            encoder(encoder.tokenize(texts)), torch.stack([*map(pool, states)]), atol=1e-4, rtol=0
+        )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_it_learns_frames_and_loads_again(tmp_path, family):
+    saved(tmp_path, family, FAMILIES[family])
+    data = [Utterance("book two", "book", None, ("O", "B-count")), Utterance("to Oslo", "go", None, ("O", "B-city"))]
+    model = ContinualModel.new(
+        "frames", "finetune", {"encoder.name": str(tmp_path), "train.epochs": 40, "train.lr": 3e-3}
+    )
+    model.learn(data)
+    model.save(tmp_path / "kept/model")
+    assert ContinualModel.load(tmp_path / "kept/model").predict(data) == [(each.intent, [*each.tags]) for each in data]
+
+
+def test_a_model_of_images_is_refused(tmp_path):
+    saved(tmp_path, "vit", USUAL)
+    with pytest.raises(ClnluError, match="does not read text"):
+        build_model("classes", EncoderSettings(name=str(tmp_path)))
