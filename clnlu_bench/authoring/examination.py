@@ -119,7 +119,7 @@ class Examination:
         metric, first = self.record.problem.main.name, self.record.steps[0].step
         later = [piece for piece in self.record.slices if (piece.learned_at or 0) > first]
         learned = fmean(piece.scores[piece.learned_at or 0][metric] for piece in later)
-        if self.record.problem.scores_ahead:
+        if self.record.problem.per_word:
             unlearned = fmean(piece.scores[first][metric] for piece in later)
         else:
             golds = [[counts.gold for counts in piece.labels_at_end.values()] for piece in later]

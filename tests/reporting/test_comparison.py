@@ -82,9 +82,9 @@ def test_one_seed_is_shown_as_one_seed():
         [*fake_row("many", skill=1), fake_record("one", skill=0.5), fake_record("apart", 9, skill=0.1)]
     )
     shown = lines(tables.final_scores(found))
-    assert shown["many"] == ["1", "100.00 ± 0.00 (3)", "–"]
+    assert shown["many"] == ["1", "100.00 ± 0.00 (3)", "100.00 ± 0.00 (3)", "–"]
     assert shown["one"][1].endswith(" (1)") and "±" not in shown["one"][1]
-    assert (shown["one"][2], shown["apart"][2]) == ("<0.001†", "untested")
+    assert (shown["one"][3], shown["apart"][3]) == ("<0.001†", "untested")
 
 
 @pytest.mark.parametrize(
