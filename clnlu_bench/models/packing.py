@@ -111,7 +111,8 @@ class Padding:
 
 
 def lay_out(mask: Tensor, heads: int) -> Packing | Padding:
-    return Packing(mask, heads) if mask.is_cpu else Padding(mask)
+    is_one_request = len(mask) == 1 and not torch.is_grad_enabled()  # it has no padding to spare
+    return Packing(mask, heads) if mask.is_cpu and not is_one_request else Padding(mask)
 
 
 class _Rearrange(torch.autograd.Function):

@@ -1,11 +1,11 @@
 """`update` against retraining, and `predict` against a `transformers` pipeline, side by side with MiniLM."""
 
 import json
-import os
 import subprocess
 import time
 from statistics import median
 
+import psutil
 import pytest
 import transformers
 from cells import CLNLU
@@ -19,10 +19,12 @@ MONTH, MONTHS, TEXTS, SINGLES = 1000, 12, 3000, 100
 def process(*words):
     """Its seconds, and its peak memory in MB."""
     started = time.perf_counter()
-    running = subprocess.Popen([CLNLU, *map(str, words), "--device=cpu"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(running.pid, 0)
-    assert status == 0
-    return time.perf_counter() - started, usage.ru_maxrss / 1e3
+    running, peak = psutil.Popen([CLNLU, *map(str, words), "--device=cpu"], stdout=subprocess.DEVNULL), 0
+    while running.poll() is None:
+        peak = max(peak, running.memory_info().rss)
+        time.sleep(0.05)
+    assert running.returncode == 0
+    return time.perf_counter() - started, peak / 1e6
 
 
 def seconds(work):
