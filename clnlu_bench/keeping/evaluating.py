@@ -41,7 +41,8 @@ def evaluate(
     problem, relabelling = new.problem, new.manifest.relabelling
     rows = labelled_rows(data, options, problem)[0]
     if 0 < len(test := [row for row in rows if row.split == "test"]) < len(rows):
-        log.info("Only the %d test utterances are used.", len(rows := test))
+        rows = test
+        log.info("Only the %d test utterances are used.", len(rows))
     if not (tasks := by_task(readable(new, up_to_date(rows, relabelling), options.get("skip_unusable", False)))):
         raise ClnluError("No utterance is left to evaluate on.")
     gold = [utterance for part in tasks.values() for utterance in part]

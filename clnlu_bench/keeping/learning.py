@@ -78,10 +78,8 @@ def update(
         raise ClnluError("There is nothing to do: give --data, --rename or --retire.")
     rows = [] if data is None else labelled_rows(data, options, manifest.setup.problem)[0]
     known = {*describe_model(path)["labels"], *manifest.relabelling.names, *label_names(r.utterance for r in rows)}
-    change, loaded = (
-        Relabelling.parse(rename, retire, known),
-        ContinualModel.load(path, strategy=strategy, device=device),
-    )
+    change = Relabelling.parse(rename, retire, known)
+    loaded = ContinualModel.load(path, strategy=strategy, device=device)
     loaded.relabel(change)
     return _learn(loaded, rows, Path(out), options)
 
