@@ -13,6 +13,7 @@ from .data.inspection import inspect as inspect
 from .data.options import ReadOptions as ReadOptions
 from .data.reading import read_utterances as read_utterances
 from .data.sources import Source as Source
+from .data.tags import slots_in as slots_in
 from .data.utterance import Utterance as Utterance
 from .errors import ClnluError as ClnluError
 from .keeping.description import describe_model as describe_model
@@ -69,6 +70,7 @@ from .streams.own_settings import OwnDataSettings as OwnDataSettings
 from .streams.scenario import Scenario as Scenario
 from .streams.splits import grouped as grouped
 from .streams.splits import hold_out_dev as hold_out_dev
+from .streams.splits import rarest_labels as rarest_labels
 from .streams.splits import shuffled as shuffled
 from .streams.stream import Experience as Experience
 from .streams.stream import Stream as Stream

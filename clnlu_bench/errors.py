@@ -1,9 +1,13 @@
 """Errors that are the user's to mend, and so are shown without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from typing import TypeVar
 
 from pydantic import ValidationError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class ClnluError(Exception):
@@ -28,3 +32,14 @@ def first_fault(error: ValidationError, prefix: str = "") -> str:
     where = prefix + ".".join(map(str, fault["loc"]))
     message = fault["msg"].removeprefix("Value error, ")
     return f"{where.rstrip('.')}: {message}" if where else message
+
+
+def each_or_error(
+    work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]
+) -> list[Result | ClnluError]:
+    """A result for each item. A batch that `work` refuses is halved until the items at fault stand alone."""
+    try:
+        return [*work(items)]
+    except ClnluError as error:
+        half = len(items) // 2
+        return [*each_or_error(work, items[:half]), *each_or_error(work, items[half:])] if half else [error]

@@ -5,10 +5,19 @@ other utterances fall in group 2 or 3 is unknown, so they are halved with a fixe
 """
 
 import re
-from collections import Counter
 from functools import partial
 
-from clnlu_bench import Experience, Scenario, Settings, Stream, Utterance, hold_out_dev, shuffled
+from clnlu_bench import (
+    Experience,
+    Scenario,
+    Settings,
+    Stream,
+    Utterance,
+    hold_out_dev,
+    rarest_labels,
+    shuffled,
+    slots_in,
+)
 
 from . import _corpora
 
@@ -70,10 +79,9 @@ def build_types(_: Settings) -> Stream:
     """A training utterance goes to the step of its rarest slot type. Every step is scored on all of dev and test."""
     whole = build_domains(Settings()).experiences
     train, dev, test = ([u for each in whole for u in getattr(each, split)] for split in ("train", "dev", "test"))
-    types_in = [[tag[2:] for tag in each.tags or () if tag[0] == "B"] for each in train]
-    counts = Counter(name for names in types_in for name in names)
-    types = shuffled(sorted(counts), "slot types")
-    rarest = [min(names, key=lambda name: (counts[name], name)) for names in types_in]
+    types_in = [slots_in(each.tags) for each in train]
+    types = shuffled(sorted({name for names in types_in for name in names}), "slot types")
+    rarest = rarest_labels(types_in)
     experiences = []
     for step in range(TYPE_STEPS):
         own = frozenset(types[step::TYPE_STEPS])

@@ -104,11 +104,9 @@ def _saved(data: Data, out: Path, name: str) -> Path:
 def _scenario_values(scenario: OwnDataSettings, stream: Stream, out: Path) -> dict[str, Any]:
     """What the user said, and what was chosen for them. Files inside `out` can move with it."""
     values = scenario.model_dump(exclude_defaults=True)
-    values["base"] = stream.base
-    if stream.problem.per_word:
-        values["learn"] = stream.kind
-    else:
-        values |= {"learn": "intents", "task_known": stream.problem.task_known}
+    values |= {"base": stream.base, "learn": stream.problem.learned}
+    if not stream.problem.per_word:
+        values["task_known"] = stream.problem.task_known
     for key, value in values.items():
         if isinstance(value, Path):
             path, folder = value.resolve(), out.resolve()

@@ -114,6 +114,8 @@ def submit(folder: str | Path, *, to: str | Path = LEADERBOARDS) -> list[Path]:
         found = list(rules.objections(record))
         if record.protocol != PROTOCOL_VERSION:
             found.append(f"it follows protocol {record.protocol}, and the board {PROTOCOL_VERSION}: run it again")
+        elif not record.has_confidences:
+            found.append("it holds no confidences: run it again")
         earlier = read(path, Record) if path.exists() else None
         if (earlier if earlier and earlier.protocol >= record.protocol else new.setdefault(path, record)) != record:
             found.append(f"a different record is already published as {path}: delete that one to replace it")

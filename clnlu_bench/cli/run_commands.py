@@ -140,7 +140,7 @@ def _recommend(context: typer.Context, records: "Sequence[Record]") -> None:
     picks = (each for each in given["strategy"] or () if each.endswith(".py") and Path(each).stem == record.row)
     own_path = record.strategy if set(record.strategy) & set(".:") else record.row
     words = ["clnlu", "train", "--data", str(given["data"]), "--strategy", next(picks, own_path)]
-    words += ["--learn", record.problem.name if record.problem.per_word else "intents"]
+    words += ["--learn", record.problem.learned]
     words += (
         ["--task-column", given["stream_by"]]
         if record.problem.task_known

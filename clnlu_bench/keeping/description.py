@@ -4,19 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from clnlu_bench import pretrained
-from clnlu_bench.training.manifest import FORMER, Manifest, model_path
+from clnlu_bench.training.manifest import Manifest, model_path
 
 
 def describe_model(model: str | Path) -> dict[str, Any]:
     """`labels` are the names of its intents and slot types. `lacks` is what keeps it from being updated."""
     manifest = Manifest.read(model_path(model))
     problem, encoder, changed = manifest.setup.problem, manifest.setup.encoder, manifest.relabelling.names
-    names = {problem.label_parts(label)[1] for label in manifest.labels}
     return {
         "problem": problem.name,
         "strategy": manifest.strategy,
         "steps": manifest.steps,
-        "labels": sorted(name for name in names if name and not name.startswith(FORMER)),
+        "labels": manifest.label_names,
         "tasks": manifest.tasks,
         "renamed": {old: new for old, new in changed.items() if new},
         "retired": [old for old, new in changed.items() if not new],

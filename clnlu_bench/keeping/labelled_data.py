@@ -9,7 +9,7 @@ from clnlu_bench.data.parsing import ParsedRow
 from clnlu_bench.data.reading import Data, as_path, read_parsed_rows
 from clnlu_bench.data.relabelling import Relabelling
 from clnlu_bench.data.utterance import Utterance
-from clnlu_bench.errors import ClnluError
+from clnlu_bench.errors import ClnluError, each_or_error
 from clnlu_bench.problems.problem import Problem, problem_named
 from clnlu_bench.streams.own_data import fitting, problem_of, relabelled
 from clnlu_bench.streams.own_settings import OwnDataSettings
@@ -28,7 +28,7 @@ def labelled_rows(
     given = {key: value for key, value in options.items() if key not in ("task_column", "task_unknown")}
     given |= {"data": as_path(data) or Path("The data"), "stream_by": options.get("task_column") or TASK_COLUMN}
     if problem:
-        given |= {"learn": "frames" if problem.is_joint else "slots" if problem.per_word else "intents"}
+        given["learn"] = problem.learned
     settings = OwnDataSettings.parse(given)
     try:
         rows = list(read_parsed_rows(data, settings))
@@ -52,17 +52,16 @@ def labelled_rows(
 
 
 def readable(model: ContinualModel, rows: Sequence[ParsedRow], skip: bool) -> list[ParsedRow]:
-    """Those that its encoder takes. Rows that it refuses are halved until the ones at fault stand alone."""
-    try:
-        model.tokenize([row.utterance for row in rows])
-    except ClnluError as error:
-        if half := len(rows) // 2:
-            return readable(model, rows[:half], skip) + readable(model, rows[half:], skip)
-        if not skip:
-            raise ClnluError(f"{rows[0].place}: {error} Mend the row, or pass --skip-unusable.") from error
-        log.warning("Left out %s: %s", rows[0].place, error)
-        return []
-    return list(rows)
+    """Those that its encoder takes."""
+    kept, read = [], each_or_error(lambda part: model.tokenize(part).texts, [row.utterance for row in rows])
+    for row, found in zip(rows, read, strict=True):
+        if not isinstance(found, ClnluError):
+            kept.append(row)
+        elif skip:
+            log.warning("Left out %s: %s", row.place, found)
+        else:
+            raise ClnluError(f"{row.place}: {found} Mend the row, or pass --skip-unusable.") from found
+    return kept
 
 
 def up_to_date(rows: Sequence[ParsedRow], relabelling: Relabelling) -> list[ParsedRow]:

@@ -77,7 +77,7 @@ def update(
     if data is None and not (rename or retire):
         raise ClnluError("There is nothing to do: give --data, --rename or --retire.")
     rows = [] if data is None else labelled_rows(data, options, manifest.setup.problem)[0]
-    known = {*describe_model(path)["labels"], *manifest.relabelling.names, *label_names(r.utterance for r in rows)}
+    known = {*manifest.label_names, *manifest.relabelling.names, *label_names(r.utterance for r in rows)}
     change = Relabelling.parse(rename, retire, known)
     loaded = ContinualModel.load(path, strategy=strategy, device=device)
     loaded.relabel(change)

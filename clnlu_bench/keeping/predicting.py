@@ -1,6 +1,7 @@
 """`predict`: intents, slots and confidences for texts, a batch at a time."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from clnlu_bench.data import limits
 from clnlu_bench.data.rows import tidy
 from clnlu_bench.data.texts import Request
-from clnlu_bench.errors import ClnluError, unknown
+from clnlu_bench.errors import ClnluError, each_or_error, unknown
 from clnlu_bench.problems.frame import Frame
 from clnlu_bench.streams.splits import grouped
 from clnlu_bench.training.continual_model import ContinualModel
@@ -68,18 +69,10 @@ def framed(model: ContinualModel, requests: Sequence[Request], task: str | None)
     for own, places in grouped(inputs, lambda place: task or requests[place].task).items():
         if model.problem.task_known and own is None:
             raise ClnluError("This model must be told each text's task: give --task, or a file with a task column.")
-        for place, frame in zip(places, _frames(model, [inputs[place] for place in places], own), strict=True):
-            found[place] = frame
+        frames = each_or_error(partial(model.frames, task=own), [inputs[place] for place in places])
+        for place, frame in zip(places, frames, strict=True):
+            found[place] = frame if isinstance(frame, Frame) else str(frame)
     return found
-
-
-def _frames(model: ContinualModel, inputs: Sequence[str | list[str]], task: str | None) -> list[Frame | str]:
-    """A batch that is refused is halved until the texts at fault stand alone."""
-    try:
-        return [*model.frames(inputs, task)]
-    except ClnluError as error:
-        half = len(inputs) // 2
-        return [*_frames(model, inputs[:half], task), *_frames(model, inputs[half:], task)] if half else [str(error)]
 
 
 def _line(model: ContinualModel, request: Request, frame: Frame | str, threshold: float) -> dict[str, Any]:

@@ -57,6 +57,11 @@ class Problem:
         return len(self.targets) > 1
 
     @property
+    def learned(self) -> str:
+        """As `--learn` names its targets."""
+        return "frames" if self.is_joint else "slots" if self.per_word else "intents"
+
+    @property
     def main(self) -> Metric:
         return self.metrics[0]
 

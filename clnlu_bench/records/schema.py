@@ -263,6 +263,11 @@ class Record(CellId):
     def slices(self) -> list[SliceResult]:
         return self.details.slices
 
+    @property
+    def has_confidences(self) -> bool:
+        """Those of 0.1.0 have none."""
+        return any(each.confidences for each in self.slices)
+
     @cached_property
     def details(self) -> Details:
         try:

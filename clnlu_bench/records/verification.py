@@ -1,7 +1,7 @@
 """Checks a record against the data set itself."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from math import isclose
@@ -10,13 +10,13 @@ from typing import Any
 
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.problems.confidence import confidence_figures
 from clnlu_bench.problems.frame import Frame
 from clnlu_bench.problems.metrics import SCORES
-from clnlu_bench.problems.problem import NEW_TASKS, metrics
+from clnlu_bench.problems.problem import NEW_TASKS, added_metrics, metrics
 from clnlu_bench.problems.tally import Counts, Tally
 from clnlu_bench.records.schema import Record, SliceResult, Step, retention
 from clnlu_bench.streams.scenario import PREFIX
+from clnlu_bench.streams.step_confidence import confidence_figures
 from clnlu_bench.streams.stream import Slice, Stream
 
 TOLERANCE = 1e-6
@@ -54,33 +54,44 @@ def discrepancies(record: Record, stream: Stream) -> Iterator[str]:
     tallies = [
         (p.task, problem.tally(p.utterances, each, p.slot_types)) for p, each in zip(pieces, frames, strict=True)
     ]
-    yield from _unequal("the final", last.scores, problem.headline(tallies, record.base), problem.main.name)
+    optional = _optional_metrics(record)
+    yield from _unequal("the final", last.scores, problem.headline(tallies, record.base), optional)
     if record.code.engine and (posing := {name for step in record.steps for name in step.extras} & metrics().keys()):
         yield f"its strategy's own figure {min(posing)!r} has the name of a metric"
-    if last.confidence:
-        yield from _confidence(record, stream, [(p, each) for p, each in zip(pieces, frames, strict=True)])
+    yield from _confidence(record, stream, list(zip(pieces, frames, strict=True)))
     for (_, tally), stored in zip(tallies, record.slices, strict=True):
         if (tally.by_label, tally.by_utterance) != (stored.labels_at_end, stored.utterances):
             yield f"the counts of slice {stored.name!r} are not those of its predictions"
         final = stored.scores.get(last.step, {})
-        yield from _unequal(f"on slice {stored.name!r}, the final", final, problem.scores(tally), problem.main.name)
-        yield from _when_learned(record, stored)
+        yield from _unequal(f"on slice {stored.name!r}, the final", final, problem.scores(tally), optional)
+        yield from _when_learned(record, stored, optional)
     for step in record.steps[:-1]:
         counted = [(p, s.scores.get(step.step, {})) for p, s in pairs if stream.counts(p, step.step)]
         yield from _earlier_headline(record, step, counted)
     for step, kept in zip(record.steps, retention(problem, record.slices, record.steps, record.in_time), strict=True):
-        yield from _unequal(f"at step {step.step},", step.retention, kept, "forgetting")
+        yield from _unequal(f"at step {step.step},", step.retention, kept)
+
+
+def _optional_metrics(record: Record) -> set[str]:
+    """Those that its maker need not have had: an installed package's, and one that came with the confidences."""
+    names = {each.name for each in added_metrics()} - {record.problem.main.name}
+    if record.problem.per_word and not record.has_confidences:
+        names.add("macro_f1")
+    return names | {name + NEW_TASKS for name in names}
 
 
 def _confidence(record: Record, stream: Stream, predicted: list[tuple[Slice, list[Frame]]]) -> Iterator[str]:
-    if len(record.details.out_of_scope) != len(stream.out_of_scope.get(record.split, ())):
-        yield "its confidences do not cover the requests that are out of scope"
-    pairs = [pair for piece, frames in predicted for pair in zip(piece.utterances, frames, strict=True)]
-    found = confidence_figures(record.problem, record.labels, pairs, record.details.out_of_scope)
-    yield from _unequal("the final", record.steps[-1].confidence, found, "calibration_error")
+    last, out_of_scope, found = record.steps[-1], record.details.out_of_scope, {}
+    if record.has_confidences:
+        if not all(each.confidences for each in record.slices):
+            yield "its confidences do not cover all slices"
+        if len(out_of_scope) != len(stream.out_of_scope.get(record.split, ())):
+            yield "its confidences do not cover the requests that are out of scope"
+        found = confidence_figures(stream, last.step, record.labels, predicted, out_of_scope)
+    yield from _unequal("the final", last.confidence, found)
 
 
-def _when_learned(record: Record, stored: SliceResult) -> Iterator[str]:
+def _when_learned(record: Record, stored: SliceResult, optional: Collection[str]) -> Iterator[str]:
     """The matrix's diagonal must follow from the counts by label that were stored with it."""
 
     def gold(counts: Mapping[str, Counts]) -> dict[str, int]:
@@ -93,13 +104,13 @@ def _when_learned(record: Record, stored: SliceResult) -> Iterator[str]:
         # No counts by utterance are kept for that step, and other metrics than the built-in ones may need them.
         by_label = replace(record.problem, metrics=tuple(each for each in record.problem.metrics if each in SCORES))
         stated, found = stored.scores.get(step, {}), by_label.scores(Tally(stored.labels_when_learned, []))
-        yield from _unequal(
-            f"on slice {stored.name!r} at step {step},", stated, stated | found, record.problem.main.name
-        )
+        yield from _unequal(f"on slice {stored.name!r} at step {step},", stated, stated | found, optional)
 
 
 def _earlier_headline(record: Record, step: Step, scored: list[tuple[Slice, dict[str, float]]]) -> Iterator[str]:
     """No predictions are kept for earlier steps, but their headline must agree with their slices."""
+    if step.scores and record.problem.main.name not in step.scores:
+        yield f"at step {step.step}, {record.problem.main.name} is missing"
     for metric, stated in step.scores.items():
         name = metric.removesuffix(NEW_TASKS)
         found = [(p, each[name]) for p, each in scored if name in each and (name == metric or p.task >= record.base)]
@@ -114,9 +125,10 @@ def _earlier_headline(record: Record, step: Step, scored: list[tuple[Slice, dict
             yield f"at step {step.step}, {metric} is {stated:.4f}, which the scores of its slices cannot give"
 
 
-def _unequal(where: str, stated: Mapping[Any, float], found: Mapping[str, float], needed: str) -> Iterator[str]:
-    """A record may predate any metric but the `needed` one."""
-    if stated.keys() - found.keys() or (needed in found and needed not in stated):
+def _unequal(
+    where: str, stated: Mapping[Any, float], found: Mapping[str, float], optional: Collection[str] = ()
+) -> Iterator[str]:
+    if stated.keys() - found.keys() or found.keys() - stated.keys() - set(optional):
         yield f"{where} scores are {sorted(stated)}, but should be {sorted(found)}"
         return
     for metric, value in stated.items():

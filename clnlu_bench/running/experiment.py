@@ -9,13 +9,11 @@ import torch
 
 from clnlu_bench.boards.cells import Cell
 from clnlu_bench.boards.source_code import engine_code
-from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import FairnessError
-from clnlu_bench.problems.confidence import confidence_figures
-from clnlu_bench.problems.frame import Frame
 from clnlu_bench.problems.tally import Counts
 from clnlu_bench.records.schema import Hardware, Step
 from clnlu_bench.running.scorer import Scored, Scorer
+from clnlu_bench.streams.step_confidence import confidence_figures
 from clnlu_bench.streams.stream import Slice
 from clnlu_bench.training.continual_model import ContinualModel
 from clnlu_bench.training.footprint import Footprint, digest, footprint
@@ -150,21 +148,12 @@ class Experiment:
         self.costs = []
 
     def _confidence(self, results: Results, due: list[Slice], step: int) -> dict[Any, float]:
-        """Out of scope are the intents that are yet to arrive and, at the end, the requests that never do."""
-        problem, labels = self.stream.problem, self.model.labels
-        if any(piece.slot_types is not None for piece in due):  # a confidence covers the tags of all types
-            return {}
-        pairs, unknown, taught = list[tuple[Utterance, Frame]](), [], set(labels)
-        for piece in due:
-            scored = results.latest[piece.name]
-            both = zip(piece.utterances, problem.frames(scored.predictions, labels, scored.confidences), strict=True)
-            if self.stream.counts(piece, step):
-                pairs += both
-            elif "intent" in problem.targets:
-                unknown += [frame.confidence for each, frame in both if problem.labels(each)[0] not in taught]
-        if OUT_OF_SCOPE in results.latest:
-            unknown = results.out_of_scope = results.latest[OUT_OF_SCOPE].confidences
-        return confidence_figures(problem, labels, pairs, unknown)
+        labels, latest = self.model.labels, results.latest
+        if OUT_OF_SCOPE in latest:
+            results.out_of_scope = latest[OUT_OF_SCOPE].confidences
+        frames = self.stream.problem.frames
+        predicted = [(p, [*frames(latest[p.name].predictions, labels, latest[p.name].confidences)]) for p in due]
+        return confidence_figures(self.stream, step, labels, predicted, results.out_of_scope)
 
     def _footprint(self) -> Footprint:
         kept = footprint(self._state(), self.seen)

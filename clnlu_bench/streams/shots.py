@@ -1,13 +1,12 @@
 """Few-shot streams."""
 
-from collections import Counter
 from dataclasses import replace
 
 from pydantic import Field
 
 from clnlu_bench.data.tags import slots_in
 from clnlu_bench.settings import Settings
-from clnlu_bench.streams.splits import grouped, shuffled
+from clnlu_bench.streams.splits import grouped, rarest_labels, shuffled
 from clnlu_bench.streams.stream import Experience, Stream
 
 
@@ -24,9 +23,7 @@ def few_shot(stream: Stream, shots: int) -> Stream:
 def _thinned(experience: Experience, shots: int, by_intent: bool) -> Experience:
     """For a tagger, an utterance counts for the rarest slot type in it, so that none is crowded out."""
     labels = [[each.intent or ""] if by_intent else slots_in(each.tags) for each in experience.marked(experience.train)]
-    counts = Counter(label for own in labels for label in own)
-    rarest = [min(own, key=lambda label: (counts[label], label), default="") for own in labels]
-    groups = grouped(shuffled(range(len(labels)), "shots"), rarest.__getitem__).values()
+    groups = grouped(shuffled(range(len(labels)), "shots"), rarest_labels(labels).__getitem__).values()
     return replace(
         experience, train=[experience.train[at] for at in sorted(at for each in groups for at in each[:shots])]
     )

@@ -35,3 +35,9 @@ def hold_out_dev(utterances: Sequence[Utterance]) -> tuple[list[Utterance], list
     drawn = sorted(shuffled(utterances, "dev"), key=lambda utterance: counts[utterance.text] > 1)
     size = len(drawn) // 10
     return shuffled(drawn[size:], "train"), drawn[:size]
+
+
+def rarest_labels(labels: Sequence[Sequence[str]]) -> list[str]:
+    """Of each utterance's labels, the one that the fewest have. It is empty where there is none."""
+    counts = Counter(label for own in labels for label in own)
+    return [min(own, key=lambda label: (counts[label], label), default="") for own in labels]

@@ -99,10 +99,10 @@ class ContinualModel:
         path, device = model_path(path), _chosen(device)
         file = ModelFile.read(path)
         named = file.manifest.strategy
-        own = strategy if named and named not in registry.strategies() else None
-        if named and not own and named not in registry.strategies():
+        is_unregistered = named and named not in registry.strategies()
+        if is_unregistered and not strategy:
             raise ClnluError(f"This model was trained by {named}: pass that as --strategy, or `strategy=`.")
-        source = StrategySource.find(own or named or PLAIN_STRATEGY, Path())
+        source = StrategySource.find((strategy if is_unregistered else named) or PLAIN_STRATEGY, Path())
         with imported(source) as loaded, torch.random.fork_rng(devices=[]):
             file = file.migrated(loaded.declared.Settings.model_fields)
             file.manifest.strategy = named and source.name

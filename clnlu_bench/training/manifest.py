@@ -46,6 +46,12 @@ class Manifest(BaseModel):
     relabelling: Relabelling = Relabelling()
 
     @property
+    def label_names(self) -> list[str]:
+        """Its intents and slot types."""
+        names = {self.setup.problem.label_parts(label)[1] for label in self.labels}
+        return sorted(name for name in names if name and not name.startswith(FORMER))
+
+    @property
     def threshold(self) -> float:
         """A request of a lower confidence is taken to be out of scope."""
         rising = sorted(self.dev_confidences)

@@ -4,7 +4,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from fake_records import GPU, clnlu, edited, fake_record, fake_row, fake_scenario, fake_stream, saved, searched
+from fake_records import (
+    GPU,
+    LEFT_OUT,
+    clnlu,
+    edited,
+    fake_record,
+    fake_row,
+    fake_scenario,
+    fake_stream,
+    saved,
+    searched,
+)
 
 from clnlu_bench import ClnluError, registry, results, submit, verify
 
@@ -53,6 +64,14 @@ def test_honest_records_pass(tmp_path, kind):
         ("slots", "slices.0.labels_when_learned", {}, "other gold labels"),
         ("slots", "steps.-1.retention.forgetting", 0.5, "forgetting is 0.5000"),
         ("slots", "steps.-1.scores.fame", 99.0, "should be"),
+        ("slots", "steps.-1.scores.macro_f1", LEFT_OUT, "should be"),
+        ("slots", "steps.-1.retention.fwt", LEFT_OUT, "should be"),
+        ("slots", "steps.-1.confidence", {}, "should be"),
+        ("slots", "steps.-1.confidence.calibration_error", 0.5, "calibration_error is 0.5000"),
+        ("slots", "slices.0.confidences", [], "do not cover all slices"),
+        ("tasks", "steps.-1.scores.macro_f1_new", LEFT_OUT, "should be"),
+        ("tasks", "steps.2.scores.accuracy", LEFT_OUT, "accuracy is missing"),
+        ("classes", "slices.0.scores.@3.macro_f1", LEFT_OUT, "should be"),
         ("slots", "fingerprint", "0" * 32, "fingerprint"),
         ("slots", "seed", 1, "order"),
         ("slots", "scenario", "nowhere", "cannot be built"),
@@ -107,6 +126,7 @@ def test_a_published_record_of_an_earlier_protocol_is_checked_for_its_scores_and
     ("record", "message"),
     [
         (fake_record("freeze", split="dev"), "dev data"),
+        (fake_record("freeze", confident=False), "no confidences"),
         (fake_record("freeze", protocol=99), "protocol 99"),
         (fake_record("freeze", stream=fake_stream(size=10)), "stream differs"),
         (fake_record("freeze", kind="tasks"), "no part of board"),

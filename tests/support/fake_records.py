@@ -24,9 +24,11 @@ from clnlu_bench.records.schema import (
 )
 from clnlu_bench.records.store import RecordFolder, slices_path
 from clnlu_bench.settings import EncoderSettings
+from clnlu_bench.streams.step_confidence import confidence_figures
 
 CPU = Hardware(device="cpu", processor="Test CPU", threads=2, precision="float32", jobs=1)
 GPU = CPU.model_copy(update={"device": "Test GPU", "precision": "bfloat16"})
+LEFT_OUT = object()
 
 
 class FakeSettings(Settings):
@@ -53,7 +55,7 @@ def fake_scenario(kind="slots"):
 
 def fake_record(
     row="ft", seed=0, *, kind="slots", skill=0.9, decay=0.0, seconds=1.0, growth=0.0, epochs=5, split="test",
-    stream=None, every=1, **fields,
+    stream=None, every=1, confident=True, **fields,
 ):  # fmt: skip
     """A learner that gets `skill` of a new slice right, and `decay` less with each later step."""
     stream = stream or fake_stream(kind)
@@ -70,6 +72,13 @@ def fake_record(
             [ids[label if draw < level else "O"] for label in problem.labels(utterance)]
             for utterance, draw in zip(piece.utterances, luck[piece.name], strict=True)
         ]
+
+    def confidences(piece):
+        return [round(1 - draw / 2, 2) for draw in luck[piece.name]] * confident
+
+    def confidence(step, scored):
+        framed = [(p, list(problem.frames(predict(p, step), labels, confidences(p)))) for p in scored]
+        return confidence_figures(stream, step, labels, framed, [])
 
     steps, learned, matrix = [], {}, {piece.name: {} for piece in pieces}
     for step in range(stream.base - 1, last + 1):
@@ -92,6 +101,7 @@ def fake_record(
                 model_mb=size,
                 stored_examples=20 * step * (fields.get("category", "rehearsal-free") != "rehearsal-free"),
                 scores=problem.headline([(p.task, each) for p, each in tallies], stream.base) if whole else {},
+                confidence=confidence(step, scored) if confident and step == last else {},
             )
         )
     slices = [
@@ -103,6 +113,7 @@ def fake_record(
             labels_at_end=each.by_label,
             predictions=predict(piece, last),
             utterances=each.by_utterance,
+            confidences=confidences(piece),
         )
         for piece, each in tallies
     ]
@@ -173,6 +184,8 @@ def edited(root, place, value):
     content |= json.loads(gzip.decompress(packed.read_bytes()))
     *parents, last = (int(key) if key.lstrip("-").isdigit() else key.removeprefix("@") for key in place.split("."))
     reduce(getitem, parents, content)[last] = value
+    if value is LEFT_OUT:
+        del reduce(getitem, parents, content)[last]
     packed.write_bytes(
         gzip.compress(json.dumps({key: content.pop(key) for key in ("slices", "out_of_scope")}).encode())
     )
