@@ -36,6 +36,7 @@ from .models.heads import Head as Head
 from .models.heads import LabelHead as LabelHead
 from .models.heads import TaskHeads as TaskHeads
 from .models.heads import TaskLabels as TaskLabels
+from .models.language_model import LanguageModel as LanguageModel
 from .models.model import Model as Model
 from .models.model import build_head as build_head
 from .models.model import build_model as build_model
@@ -43,8 +44,10 @@ from .models.numerics import dropout as dropout
 from .models.numerics import mixed_precision as mixed_precision
 from .models.tokens import Tokens as Tokens
 from .models.tokens import widened as widened
+from .models.transformer import Transformer as Transformer
 from .models.word_encoder import Vocabulary as Vocabulary
 from .models.word_encoder import WordEmbedding as WordEmbedding
+from .problems.frame import NO_ANSWER as NO_ANSWER
 from .problems.frame import Frame as Frame
 from .problems.frame import Span as Span
 from .problems.metrics import Metric as Metric

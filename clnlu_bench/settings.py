@@ -84,6 +84,7 @@ class EncoderSettings(Settings):
     # Hugging Face encoders
     layers: int | None = Field(default=None, ge=1)
     pooling: Literal["mean", "last", "pooler"] = "mean"
+    suffix: str = ""
     # `attrnn` and `textcnn`
     vectors: str = DEFAULT_ENCODER
     vector_size: int = Field(default=200, ge=2)
@@ -99,6 +100,7 @@ class RunSettings(Settings):
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     decoding: Literal["iob", "greedy"] = "iob"
     score_every: int | None = Field(default=None, ge=1)
+    dev_curve: bool = True
 
     def precision_given(self, has_bfloat16: bool) -> Literal["float32", "bfloat16"]:
         return self.precision if self.precision != "auto" else "bfloat16" if has_bfloat16 else "float32"

@@ -1,6 +1,7 @@
 """What the closed-form strategies share: a frozen encoder, and a linear head solved from running sums."""
 
 import math
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -56,6 +57,9 @@ class SolvedHead(Head):
 
     def forward(self, features: Tensor, t: Tensor) -> Tensor:
         scores = (self.lift(features) @ self.weight + self.bias).masked_fill(self.counts == 0, IMPOSSIBLE / 2)
+        return self.narrowed(scores, t)
+
+    def narrowed(self, scores: Tensor, t: Tensor) -> Tensor:
         if self.tasks is None:
             return scores.movedim(-1, 1)
         labels, _ = self.tasks(t)
@@ -103,7 +107,7 @@ class ClosedForm(Strategy):
         base_stage: bool | None = None
 
     settings: Settings
-    works_with = ("slots", "tasks", "classes", "frames")
+    works_with: ClassVar[tuple[str, ...]] = ("slots", "tasks", "classes", "frames")
 
     def make_head(self, size: int, by_task: bool) -> SolvedHead:
         raise NotImplementedError

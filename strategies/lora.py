@@ -6,12 +6,20 @@ from typing import Annotated, ClassVar, cast
 import peft
 from peft.tuners.lora import LoraLayer
 from pydantic import Field
-from torch import Tensor
+from torch import Tensor, nn
 
 from clnlu_bench import Groups, Learner, Model, Search, Strategy, TaskHeads, Tokens
 
-# What the encoder families call their query and value projections.
+# What the families call their query and value projections, or the one that holds them both.
 PROJECTIONS = ["query", "value", "q_lin", "v_lin", "q_proj", "v_proj", "query_proj", "value_proj", "q", "v"]
+FUSED_PROJECTIONS = ["c_attn", "query_key_value", "Wqkv"]
+
+
+def inject_adapter(network: nn.Module, rank: int, name: str) -> None:
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=PROJECTIONS + FUSED_PROJECTIONS)
+    # peft warns of a second adapter, and that it has found GPT-2's weights transposed.
+    with warnings.catch_warnings(action="ignore"):
+        peft.inject_adapter_in_model(config, network, name)
 
 
 class Adapted(Model):
@@ -20,9 +28,7 @@ class Adapted(Model):
     adapters = 0
 
     def add_adapter(self, rank: int) -> None:
-        config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=PROJECTIONS)
-        with warnings.catch_warnings(action="ignore"):  # peft warns of a second adapter, which is the point
-            peft.inject_adapter_in_model(config, self.encoder.get_submodule("network"), f"task{self.adapters}")
+        inject_adapter(self.encoder.get_submodule("network"), rank, f"task{self.adapters}")
         self.encoder.requires_grad_(False)
         self._switch_to(self.adapters)
         self.adapters += 1
@@ -55,7 +61,7 @@ class Lora(Strategy):
         train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True)}
 
     settings: Settings
-    works_with = ("tasks",)
+    works_with: ClassVar[tuple[str, ...]] = ("tasks",)
     encoders = ("transformer",)
     citation = "Hu et al. 2022, LoRA: Low-Rank Adaptation of Large Language Models"
 

@@ -44,3 +44,12 @@ def tiny_bert(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tiny-bert")
     write_tiny_transformer(folder, words)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_decoder(tmp_path_factory):
+    from clnlu_bench.authoring.tiny_transformer import write_tiny_decoder
+
+    folder = tmp_path_factory.mktemp("tiny-decoder")
+    write_tiny_decoder(folder, ["add", "play", "wake", "me", "up", "some", "jazz", "milk", "alarm", "music", "shop"])
+    return str(folder)

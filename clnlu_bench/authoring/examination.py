@@ -69,12 +69,12 @@ class Examination:
         name = "attrnn" if self.stream.problem.per_word else "textcnn"
         if self.declared.encoders and name not in self.declared.encoders:
             name = next(iter(self.declared.encoders))
-        if name == "transformer":
-            from clnlu_bench.authoring.tiny_transformer import write_tiny_transformer
+        if name in ("transformer", "decoder"):
+            from clnlu_bench.authoring.tiny_transformer import write_tiny_decoder, write_tiny_transformer
 
             words = (word for each in self.stream.experiences for u in each.train for word in u.text.split())
-            name = str(self.folder / self.kind)
-            write_tiny_transformer(Path(name), words)
+            write = write_tiny_decoder if name == "decoder" else write_tiny_transformer
+            write(Path(name := str(self.folder / self.kind)), words)
         return EncoderSettings(name=name, vectors="random", vector_size=32, hidden_size=32, dropout=0.1)
 
     def _begin(self) -> Experiment:

@@ -143,7 +143,7 @@ class Searcher:
 
     def run(self, trials: Board) -> RunResult:
         return run(
-            trials,
+            trials.model_copy(update={"settings": trials.settings | {"run.dev_curve": False}}),
             seeds=[self.seed],
             settings=self.shared,
             out=self.folder,

@@ -29,6 +29,7 @@ class Choices:
     split: Split = "test"
     device: str = "cpu"
     keep_model: bool = False
+    loggers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Cell:
     run: RunSettings
     overrides: Mapping[str, Any]
     device: str
+    loggers: Sequence[str] = ()
 
     def __str__(self) -> str:
         return f"{self.id.scenario} / {self.id.row} / seed {self.id.seed}"
@@ -100,6 +102,7 @@ def plan(board: Board, choices: Choices) -> list[Cell]:
                     run=run,
                     overrides={k: v for k, v in for_all.items() if k not in kept} | for_row[row_name],
                     device=choices.device,
+                    loggers=choices.loggers,
                 )
                 cells.append(cell)
     return cells

@@ -46,6 +46,9 @@ def run(
     time_limit: Annotated[
         str | None, typer.Option(help="As in 90s, 9m or 1h30m. Stop by then, and finish whole seeds first.")
     ] = None,
+    log_to: Annotated[
+        list[str] | None, typer.Option(help="Send the curves to tensorboard or wandb. May be repeated.")
+    ] = None,
     data: own.Data = None,
     test: own.Test = None,
     stream_by: own.StreamBy = None,
@@ -92,6 +95,7 @@ def run(
             keep_model=keep_model,
             dry_run=dry_run,
             debug=debug,
+            log_to=log_to or (),
             time_limit=parse_duration(time_limit),
             **choices,
         )

@@ -77,5 +77,24 @@ def _network(name: str, layers: int | None, checked: bool) -> Any:
     return network.get_encoder() if network.config.is_encoder_decoder else network
 
 
+@cache
+def load_output_embeddings(name: str) -> torch.Tensor:
+    """The published layer (tokens, size) from which a decoder reads its next token."""
+    family: Any = transformers.AutoModelForCausalLM
+    with torch.random.fork_rng(devices=[]):
+        network, loaded = family.from_pretrained(
+            locate(name).path, dtype=torch.float32, use_kernels=False, output_loading_info=True
+        )
+    if loaded["missing_keys"] or load_tokenizer(name).eos_token_id is None:
+        raise ClnluError(f"{name!r} cannot write: it lacks its output layer or a token for the end of a text.")
+    weight: torch.Tensor = network.get_output_embeddings().weight.detach()
+    return weight
+
+
+def is_causal(network: Any) -> bool:
+    """Whether a token sees none after it."""
+    return any(getattr(layer, "is_causal", False) for layer in network.modules())
+
+
 def _reads_text(network: Any) -> bool:
     return network.main_input_name == "input_ids" and not hasattr(network.config, "vision_config")

@@ -1,5 +1,6 @@
 """The network: an encoder and a head."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 
 import torch
@@ -31,6 +32,9 @@ class Model(nn.Module):
         """Whether the encoder's features are worth computing once and remembering."""
         return self.encoder.frozen
 
+    def name_labels(self, names: Sequence[str]) -> None:
+        """Be told the names of the labels so far, before each `grow`."""
+
     def grow(self, train: Examples, dev: Examples) -> None:
         """Make room for a step's words and labels."""
         if not self.encoder.frozen:
@@ -45,6 +49,10 @@ class Model(nn.Module):
 
     def loss(self, logits: Tensor, y: Tensor, reduction: str = "mean") -> Tensor:
         return self._as_head().loss(logits, y, reduction)
+
+    def scored(self, output: Tensor) -> Tensor:
+        """The labels' scores, from what `forward` gave."""
+        return output
 
     def decode(self, scores: Tensor, x: Tokens, decoder: Decoder | None = None) -> Tensor:
         """Label ids, laid out as `y` is."""

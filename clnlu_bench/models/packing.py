@@ -42,7 +42,7 @@ def fill_bins(sizes: Sequence[int], width: int) -> list[int]:
 class Packing:
     """The T tokens of a batch (B, L) in one row, rounded up by a filler that counts as one more utterance."""
 
-    def __init__(self, mask: Tensor, heads: int) -> None:
+    def __init__(self, mask: Tensor, heads: int, is_causal: bool) -> None:
         real = mask.numpy()
         sizes = [*real.sum(1).tolist(), -int(real.sum()) % MULTIPLE]
         width = max(LEAST_WIDTH, max(sizes) + -max(sizes) % MULTIPLE)
@@ -60,12 +60,13 @@ class Packing:
         self.shape, self.bin_shape = mask.shape, (len(held), heads, width)
         self.places, self.positions = tensor(np.flatnonzero(real)), tensor(positions * (owners < len(mask)))
         self.cells, self.sources = tensor(cells), tensor(sources)
-        self.mask = torch.where(tensor(held[..., None] == held[:, :, None]), 0.0, -torch.inf)
+        visible = tensor(held[..., None] == held[:, :, None])
+        self.mask = torch.where(visible.tril() if is_causal else visible, 0.0, -torch.inf)
 
-    def inputs(self, ids: Tensor, filler: int) -> Tensor:
-        """(B, L) to (1, T)."""
-        spare = len(self.positions) - len(self.places)
-        return functional.pad(ids.flatten()[self.places], (0, spare), value=filler)[None]
+    def inputs(self, values: Tensor, filler: int) -> Tensor:
+        """(B, L, ...) to (1, T, ...)."""
+        spare = values.new_full((len(self.positions) - len(self.places), *values.shape[2:]), filler)
+        return torch.cat([values.flatten(0, 1).index_select(0, self.places), spare])[None]
 
     def outputs(self, states: Tensor) -> Tensor:
         """(1, T, d) to (B, L, d), with zeros for padding."""
@@ -93,12 +94,16 @@ class Packing:
 class Padding:
     """A batch (B, L) as it is. Unlike transformers' own masks, this reads nothing back from the device."""
 
-    def __init__(self, mask: Tensor) -> None:
+    def __init__(self, mask: Tensor, is_causal: bool, queries: int | None = None) -> None:
+        """With a cache, only the last `queries` tokens pass through the model."""
         self.positions = torch.arange(mask.shape[1], device=mask.device)
-        self.mask = torch.where(mask, 0.0, -torch.inf)[:, None, None]
+        visible = mask[:, None, None]
+        if is_causal:
+            visible = visible & (self.positions <= self.positions[-(queries or mask.shape[1]) :, None])
+        self.mask = torch.where(visible, 0.0, -torch.inf)
 
-    def inputs(self, ids: Tensor, filler: int) -> Tensor:
-        return ids
+    def inputs(self, values: Tensor, filler: int) -> Tensor:
+        return values
 
     def outputs(self, states: Tensor) -> Tensor:
         return states
@@ -110,9 +115,9 @@ class Padding:
         return attended.transpose(1, 2)
 
 
-def lay_out(mask: Tensor, heads: int) -> Packing | Padding:
+def lay_out(mask: Tensor, heads: int, is_causal: bool) -> Packing | Padding:
     is_one_request = len(mask) == 1 and not torch.is_grad_enabled()  # it has no padding to spare
-    return Packing(mask, heads) if mask.is_cpu and not is_one_request else Padding(mask)
+    return Packing(mask, heads, is_causal) if mask.is_cpu and not is_one_request else Padding(mask, is_causal)
 
 
 class _Rearrange(torch.autograd.Function):
@@ -141,6 +146,10 @@ def packed_attention(
     **_: Any,
 ) -> tuple[Tensor, None]:
     """From (rows, heads, T, d) to (rows, T, heads, d), as transformers' attention interface asks."""
+    if (group := query.shape[1] // key.shape[1]) > 1:  # several queries share a key
+        key, value = key.repeat_interleave(group, 1), value.repeat_interleave(group, 1)
+    # Rotary positions leave queries and keys in float32.
+    query, key = query.to(value.dtype), key.to(value.dtype)
     return layout.attend(query, key, value, scaling, dropout), None
 
 

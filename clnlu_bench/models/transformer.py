@@ -1,6 +1,7 @@
 """Any Hugging Face encoder or decoder-only model, or the encoder of an encoder-decoder."""
 
 import copy
+import inspect
 import math
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -9,13 +10,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.encoder import Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
-from clnlu_bench.models.hugging_face import load_network, load_tokenizer, word_prefix
-from clnlu_bench.models.numerics import Dropout
-from clnlu_bench.models.packing import PACKED_ATTENTION, lay_out
+from clnlu_bench.models.hugging_face import is_causal, load_network, load_tokenizer, word_prefix
+from clnlu_bench.models.numerics import Dropout, mixed_precision
+from clnlu_bench.models.packing import PACKED_ATTENTION, Padding, lay_out
 from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.settings import EncoderSettings
 
@@ -29,7 +31,8 @@ class Transformer(Encoder):
     def __init__(self, settings: EncoderSettings, per_word: bool) -> None:
         super().__init__(settings, per_word)
         self.network = copy.deepcopy(load_network(settings.name, settings.layers))
-        self.size = self.network.config.hidden_size
+        self.network.config.use_cache = False
+        self.size, self.is_causal = self.network.config.hidden_size, is_causal(self.network)
         self.pad_id = load_tokenizer(settings.name).pad_token_id or 0
         self.word_prefix = word_prefix(settings.name) if per_word else ""
         # RoBERTa's family counts positions from just after its padding id.
@@ -72,10 +75,13 @@ class Transformer(Encoder):
         ids = torch.arange(self.settings.max_length + 7) % (self.network.get_input_embeddings().num_embeddings - 7) + 6
         probes = [each.tolist() for each in ids.split([3, self.settings.max_length, 4])]
         x, usual = Tokens.of([""] * len(probes), probes, probes), self.network.config._attn_implementation
-        expected = torch.cat([self.padded_states(x.pick(torch.tensor([n]), len(p)))[0] for n, p in enumerate(probes)])
+        alone = (x.pick(torch.tensor([n]), len(p)) for n, p in enumerate(probes))
+        expected = torch.cat([self._padded_states(each.ids, each.mask)[0] for each in alone])
         try:
             self.network.set_attn_implementation(PACKED_ATTENTION)
-            return torch.allclose(self.packed_states(x)[x.mask], expected, atol=1e-4)
+            return torch.allclose(
+                self._packed_states(x.ids, x.mask)[x.mask], expected, atol=2e-4 * float(expected.std())
+            )
         except Exception:  # each family that cannot be packed fails in a way of its own
             return False
         finally:
@@ -84,7 +90,7 @@ class Transformer(Encoder):
     def pieces(self, utterances: Sequence[Text]) -> tuple[list[list[int]], list[list[bool]]]:
         tokenizer = load_tokenizer(self.settings.name)
         if not self.per_word:
-            rows = tokenizer(list(utterances))["input_ids"]
+            rows = tokenizer([f"{each}{self.settings.suffix}" for each in utterances])["input_ids"]
             return rows, [[False] * len(row) for row in rows]
         # A word that the tokenizer would drop, such as a zero-width space, still needs a tag.
         words = sorted({word for utterance in utterances for word in utterance})
@@ -120,18 +126,53 @@ class Transformer(Encoder):
             last: Tensor = self.network(**inputs)[0]
         return torch.cat([*inner, last], -1) if inner else last
 
-    def padded_states(self, x: Tokens) -> Tensor:
-        return self._states(input_ids=torch.where(x.mask, x.ids, self.pad_id), attention_mask=x.mask.long())
+    def _padded_states(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """`inputs` are ids (B, L) or their embeddings (B, L, d)."""
+        return self._states(**_named(inputs), attention_mask=mask.long())
 
-    def packed_states(self, x: Tokens) -> Tensor:
-        layout = lay_out(x.mask, self.network.config.num_attention_heads)
-        pieces, positions = layout.inputs(x.ids, self.pad_id), layout.positions + self.first_position
-        return layout.outputs(self._states(input_ids=pieces, position_ids=positions[None], layout=layout))
+    def _packed_states(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        layout = lay_out(mask, self.network.config.num_attention_heads, self.is_causal)
+        pieces, positions = layout.inputs(inputs, self.pad_id), layout.positions + self.first_position
+        return layout.outputs(self._states(**_named(pieces), position_ids=positions[None], layout=layout))
 
-    def encode(self, x: Tokens) -> Tensor:
-        states = self.padded_states(x) if self.pays_for_padding else self.packed_states(x)
-        if self.per_word:
-            return states
+    def embedded(self, ids: Tensor) -> Tensor:
+        vectors: Tensor = self.network.get_input_embeddings()(ids)
+        return vectors
+
+    @torch.no_grad()
+    def random_prompts(self, count: int, length: int) -> Tensor:
+        """Prompts (count, length, d) to start from: the embeddings of random tokens."""
+        table = self.network.get_input_embeddings()
+        return self.embedded(torch.randint(table.num_embeddings, (count, length), device=table.weight.device))
+
+    def states(self, x: Tokens, prompts: Tensor | None = None) -> Tensor:
+        """The last layer's states (B, P + L, size), after any `prompts` (B, P, d), which stand as embeddings do."""
+        inputs, mask = torch.where(x.mask, x.ids, self.pad_id), x.mask
+        if prompts is not None:
+            inputs = torch.cat([prompts, self.embedded(inputs)], 1)
+            mask = functional.pad(mask, (prompts.shape[1], 0), value=True)
+        with mixed_precision(x):
+            return (self._padded_states if self.pays_for_padding else self._packed_states)(inputs, mask).float()
+
+    def continued(self, embedded: Tensor, mask: Tensor, cache: Any) -> Tensor:
+        """A decoder's states for tokens that follow those in its `cache`. `mask` covers both, and may have gaps."""
+        count = embedded.shape[1]
+        seen = {"attention_mask": mask.long()} if self.pays_for_padding else {"layout": Padding(mask, True, count)}
+        # Transformers renamed this argument.
+        seen["cache" if "cache" in inspect.signature(self.network.forward).parameters else "past_key_values"] = cache
+        positions = (mask.cumsum(1) - 1)[:, -count:]
+        with mixed_precision(embedded):
+            states = self._states(inputs_embeds=embedded, position_ids=positions, **seen)
+        return states.float()
+
+    def pooled(self, states: Tensor, x: Tokens) -> Tensor:
         if self.settings.pooling == "last":
             return states.take_along_dim((x.lengths - 1)[:, None, None], 1)[:, 0]
         return mean_over_tokens(states, x) if self.pooler is None or self.inner_depths else self.pooler(states)
+
+    def encode(self, x: Tokens) -> Tensor:
+        return self.states(x) if self.per_word else self.pooled(self.states(x), x)
+
+
+def _named(inputs: Tensor) -> dict[str, Tensor]:
+    return {"inputs_embeds" if inputs.is_floating_point() else "input_ids": inputs}

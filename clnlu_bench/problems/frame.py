@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+# In the place of a label's number, where a model has written something that is no label.
+NO_ANSWER = -1
+
 
 class Span(NamedTuple):
     """A slot over the words `start` to `end`, the last one left out."""

@@ -11,7 +11,7 @@ from typing import Literal
 from clnlu_bench import registry
 from clnlu_bench.data.utterance import Utterance
 from clnlu_bench.errors import ClnluError, unknown
-from clnlu_bench.problems.frame import Frame, Span, spans_of
+from clnlu_bench.problems.frame import NO_ANSWER, Frame, Span, spans_of
 from clnlu_bench.problems.metrics import (
     FRAME_ACCURACY,
     OF_CONFIDENCES,
@@ -85,21 +85,21 @@ class Problem:
     ) -> Iterator[Frame]:
         """From each utterance's `labels`, given as indices into `names`."""
         for numbers, confidence in zip(numbered, confidences or repeat(1.0), strict=False):
-            rest = (names[number] for number in numbers)
+            rest = ("" if number == NO_ANSWER else names[number] for number in numbers)
             intent = next(rest).removeprefix(INTENT * self.is_joint) if "intent" in self.targets else None
-            yield Frame(intent, tuple(rest) if self.per_word else None, confidence)
+            yield Frame(intent or None, tuple(tag or "O" for tag in rest) if self.per_word else None, confidence)
 
     def answers(self, of: Utterance | Frame, slot_types: Container[str] | None) -> set[Span]:
         """What counts as a hit or a miss. An intent is a span of no words."""
         spans = spans_of(of.tags or ()) if self.per_word else []
-        intents = [Span(self.labels(of)[0], 0, 0)] if "intent" in self.targets else []
+        intents = [Span(self.labels(of)[0], 0, 0)] if "intent" in self.targets and self.labels(of)[0] else []
         return {*intents, *(each for each in spans if slot_types is None or each.label in slot_types)}
 
     def count(self, wanted: set[Span], found: set[Span]) -> Counts:
         """One utterance's counts. The paired test takes the main score for the F1 of their sums."""
         return (
             Counts(int(wanted == found), 1, 1)
-            if self.is_joint
+            if "intent" in self.targets
             else Counts(len(wanted & found), len(found), len(wanted))
         )
 

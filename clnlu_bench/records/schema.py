@@ -24,6 +24,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.problems import matrix
+from clnlu_bench.problems.frame import NO_ANSWER
 from clnlu_bench.problems.metrics import STEP_COSTS
 from clnlu_bench.problems.problem import Problem, metrics, problem_named
 from clnlu_bench.problems.tally import Counts
@@ -138,7 +139,7 @@ class SliceResult(Part):
     scores: dict[Count, dict[str, Score]]
     labels_when_learned: dict[str, Counts]
     labels_at_end: dict[str, Counts]
-    predictions: list[list[Count]]
+    predictions: list[list[Annotated[int, Field(ge=NO_ANSWER, le=LARGEST)]]]
     utterances: list[Counts]
     confidences: list[Confidence] = []
 

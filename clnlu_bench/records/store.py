@@ -11,6 +11,7 @@ from pydantic_core import from_json
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.files import atomic_file, file_name, write_text
+from clnlu_bench.records.curves import Epoch, Epochs
 from clnlu_bench.records.migration import migrated
 from clnlu_bench.records.schema import FORMAT_VERSION, CellId, Failure, Record
 
@@ -106,9 +107,24 @@ class RecordFolder:
         return not self._superseded(record.key).exists()
 
     def model_path(self, record: Record) -> Path:
-        """Named after the record's key, so that a later run never overwrites a kept model."""
-        path = self.path("models", record, record.hardware.device)
-        return path.with_name(f"{path.stem}-{file_name(record.key)[:8]}.safetensors")
+        return self._keyed("models", record, "safetensors")
+
+    def save_curves(self, record: Record, epochs: list[Epoch]) -> None:
+        write_text(self._keyed("curves", record, "json"), Epochs(epochs).model_dump_json() + "\n")
+
+    def curves(self, record: Record) -> list[Epoch]:
+        """A published record has none."""
+        if not (path := self._keyed("curves", record, "json")).is_file():
+            return []
+        try:
+            return Epochs.model_validate_json(path.read_bytes()).root
+        except ValidationError as error:
+            raise ClnluError(f"{path} is damaged ({first_fault(error)}). Delete it to go on without it.") from error
+
+    def _keyed(self, area: str, record: Record, suffix: str) -> Path:
+        """Named after the record's key, so that a later run never overwrites it."""
+        path = self.path(area, record, record.hardware.device)
+        return path.with_name(f"{path.stem}-{file_name(record.key)[:8]}.{suffix}")
 
     def _superseded(self, key: str) -> Path:
         return self.root / "superseded" / f"{file_name(key)}.json"

@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 from clnlu_bench.boards.board import Board
 from clnlu_bench.files import file_name
@@ -14,6 +15,7 @@ from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.forgotten import most_forgotten
 from clnlu_bench.reporting.grouping import comparisons
+from clnlu_bench.reporting.learning_curves import CurvesByKey, learning_curves
 from clnlu_bench.reporting.table import Table
 
 
@@ -70,14 +72,15 @@ def board_page(
     *,
     whole: bool,
     published: Sequence[Record] = (),
+    curves: CurvesByKey = MappingProxyType({}),
 ) -> BoardPage:
     """With `whole`, each cell of the board that has no record is shown as missing."""
     gaps = [tables.coverage([*published, *records], failures, _planned(board) if board and whole else ())]
     gaps += [tables.failed_cells(failures)] if failures else []
-    return BoardPage(name, board, [_section(each) for each in comparisons(records, failures, published)], gaps)
+    return BoardPage(name, board, [_section(each, curves) for each in comparisons(records, failures, published)], gaps)
 
 
-def _section(comparison: Comparison) -> Section:
+def _section(comparison: Comparison, curves: CurvesByKey) -> Section:
     shown = [tables.leaderboard(comparison)]
     if len(comparison.recorded(comparison.record.problem.headline_metrics)) > 1:
         shown.append(tables.final_scores(comparison))
@@ -91,11 +94,12 @@ def _section(comparison: Comparison) -> Section:
     shown += [tables.training_time(comparison), tables.model_size(comparison)]
     prefix = f"{comparison.number}." if comparison.number > 1 else ""
     plots = [plot for make in figures.ALL for plot in make(comparison)]
-    return _named(prefix, Section(comparison, shown, plots, [_part(prefix, comparison, p) for p in comparison.parts]))
+    parts = [_part(prefix, comparison, each, curves) for each in comparison.parts]
+    return _named(prefix, Section(comparison, shown, [*plots, *learning_curves(comparison, curves)], parts))
 
 
-def _part(prefix: str, whole: Comparison, part: Comparison) -> Section:
-    shown, plots = [tables.leaderboard(part)], [*figures.curves(part)]
+def _part(prefix: str, whole: Comparison, part: Comparison, curves: CurvesByKey) -> Section:
+    shown, plots = [tables.leaderboard(part)], [*figures.curves(part), *learning_curves(part, curves)]
     if not whole.steps:  # the scenarios differ in length, so only here can their steps be shown
         shown += [tables.score_by_step(part)] if len(part.steps) > 1 else []
         plots += [*figures.forgetting_matrix(part), *figures.growth(part)]

@@ -58,6 +58,7 @@ def _pages(sources: list[str | Path]) -> list[BoardPage]:
     failures = grouped(cells.failures, lambda failure: failure.board)
     if not (names := records.keys() | published.keys() | failures.keys()):
         raise ClnluError(f"There are no records in {', '.join(map(str, sources))}.")
+    curves = {each.key: found for each in cells.records for folder in folders if (found := folder.curves(each))}
     files = (folder.root / "board.toml" for folder in folders)
     given = {board.name: board for board in map(Board.load, filter(Path.is_file, files))}
     built_in = {name: Board.load(name) for name in (names - given.keys()) & registry.boards().keys()}
@@ -69,6 +70,7 @@ def _pages(sources: list[str | Path]) -> list[BoardPage]:
             (built_in | given).get(name),
             whole=name in given,
             published=published.get(name, []),
+            curves=curves,
         )
         for name in sorted(names)
     ]

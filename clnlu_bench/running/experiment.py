@@ -11,6 +11,7 @@ from clnlu_bench.boards.cells import Cell
 from clnlu_bench.boards.source_code import engine_code
 from clnlu_bench.errors import FairnessError
 from clnlu_bench.problems.tally import Counts
+from clnlu_bench.records.curves import Epoch
 from clnlu_bench.records.schema import Hardware, Step
 from clnlu_bench.running.scorer import Scored, Scorer
 from clnlu_bench.streams.step_confidence import confidence_figures
@@ -33,6 +34,7 @@ class Results:
     """What one cell has scored so far. The mappings go by the name of a slice."""
 
     steps: list[Step] = field(default_factory=list)
+    epochs: list[Epoch] = field(default_factory=list)
     scores: dict[str, dict[int, dict[str, float]]] = field(default_factory=dict)
     when_learned: dict[str, dict[str, Counts]] = field(default_factory=dict)
     latest: dict[str, Scored] = field(default_factory=dict)
@@ -61,6 +63,7 @@ class Experiment:
             precision=hardware.precision,
         )
         self.model = ContinualModel(loaded, manifest, stages)
+        self.model.learner.curves.scores_dev = cell.run.dev_curve
         self.settings = [loaded.make(each.strategy_settings).settings for each in cells]
         self.results, self.costs = [Results() for _ in cells], list[tuple[float, int]]()
         self.scorer, self.seen = Scorer(), SeenUtterances()
@@ -87,6 +90,8 @@ class Experiment:
         learned = self.model.learn({e.name: e.train for e in arrived}, {e.name: e.dev for e in arrived})
         self.seen.add(learned.inputs, self.model.labels)
         self.costs.append((learned.seconds, learned.epochs))
+        for results in self.results:
+            results.epochs += [Epoch(step=step, figures=each) for each in learned.curves or [{}]]
         if self.model.learner.strategy.per_task:
             self._score([piece for piece in self.slices if piece.task in arrival], check=step == 0)
         if step >= self.first_step:

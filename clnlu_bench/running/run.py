@@ -23,6 +23,7 @@ from clnlu_bench.streams.stream import Split
 
 # How often a run is planned anew because a strategy turned out to import further files.
 MOST_REPLANS = 4
+LOGGERS = ("tensorboard", "wandb")
 
 
 @dataclass(frozen=True)
@@ -57,24 +58,28 @@ def run(
     quiet: bool = False,
     time_limit: float | None = None,
     debug: bool = False,
+    log_to: Sequence[str] = (),
 ) -> RunResult:
     """Run the cells of a board or suite that are not yet done in `out`. A cell that fails does not stop the others.
 
     With a `time_limit` in seconds, whole seeds come first, and what is unfinished by then is left for the next run.
-    With `debug`, only the first cell runs, in this process, and its record is not stored.
+    With `debug`, only the first cell runs, in this process, and its record is not stored. `log_to` names any of
+    `tensorboard` and `wandb`.
     """
     started = time.monotonic()
     if time_limit is not None and not time_limit > 0:
         raise ClnluError("The time limit must be more than 0 seconds.")
     if executor not in ("local", "slurm") or split not in ("test", "dev") or (jobs is not None and jobs < 1):
         raise ClnluError("The executor must be local or slurm, the split test or dev, and jobs at least 1.")
+    for name in set(log_to) - set(LOGGERS):
+        raise unknown("logger", name, LOGGERS)
     boards = load_boards(board)
     folder = RecordFolder(
         Path(out or Path("runs", file_name(str(board) if suite_named(board) else boards[0].name))).absolute()
     )
     # A cluster's GPUs cannot be seen from where its jobs are submitted.
     device = "cuda" if (executor, device) == ("slurm", "cuda") else machine.choose_device(device)
-    choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model)
+    choices = Choices(scenarios, strategies, seeds, flatten(settings or {}), split, device, keep_model, log_to)
     for replans_left in range(MOST_REPLANS, -1, -1):
         cells = _plan_all(boards, choices) if len(boards) > 1 else plan(boards[0], choices)
         if not cells:

@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import accumulate
 
 import torch
@@ -23,6 +23,7 @@ from clnlu_bench.records.schema import Hardware
 from clnlu_bench.running import checkpoint
 from clnlu_bench.running.experiment import Experiment
 from clnlu_bench.running.job import Job, finished
+from clnlu_bench.running.loggers import logging_to
 from clnlu_bench.running.machine import Share
 from clnlu_bench.running.recording import make_record
 from clnlu_bench.training.loading import Imported, explain, imported
@@ -79,9 +80,12 @@ def _run(job: Job, loaded: Imported) -> None:
             log.warning("%s cannot be restored (%r), so its work is done again.", path, error)
             experiment = Experiment(job.cells, loaded, hardware)
     due = time.monotonic() + cache.CHECKPOINT_SECONDS
-    with _reporting(job, experiment):
+    with _reporting(job, experiment), ExitStack() as loggers:
+        senders = [loggers.enter_context(logging_to(cell, job.folder.root)) for cell in job.cells]
         while not experiment.finished:
             experiment.advance()
+            for send, results in zip(senders, experiment.results, strict=True):
+                send(results)
             loaded.code.refuse_unkeyed()
             if time.monotonic() >= due and not experiment.finished:
                 content = _snapshot(job, experiment)
@@ -93,6 +97,7 @@ def _run(job: Job, loaded: Imported) -> None:
         if job.cells[number].setup.keep_model:
             experiment.model.learner.strategy.settings = experiment.settings[number]
             experiment.model.save(job.folder.model_path(record))
+        job.folder.save_curves(record, experiment.results[number].epochs)
         job.folder.save(record)
     for suffix in ("checkpoint", "progress", "log"):
         job.work_file(suffix).unlink(missing_ok=True)

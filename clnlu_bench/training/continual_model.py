@@ -44,11 +44,12 @@ log = logging.getLogger(__name__)
 
 
 class Learned(NamedTuple):
-    """What a step cost, and its training and dev utterances."""
+    """What a step cost, its training and dev utterances, and the figures of each epoch."""
 
     seconds: float
     epochs: int
     inputs: Tokens
+    curves: list[dict[str, float]]
 
 
 class ContinualModel:
@@ -153,7 +154,7 @@ class ContinualModel:
         self._give_decoder()
         if self.manifest.setup.keep_model and "intent" in self.problem.targets:
             self._renew_threshold(dev)
-        return Learned(seconds, learner.epochs, Tokens.cat([each.x for each in examples]))
+        return Learned(seconds, learner.epochs, Tokens.cat([each.x for each in examples]), learner.curves.take())
 
     def relabel(self, change: Relabelling) -> None:
         """Rename, merge or retire labels. `manifest.relabelling` then brings data with the old ones up to date."""

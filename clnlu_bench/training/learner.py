@@ -14,9 +14,12 @@ from clnlu_bench.boards.setup import Setup
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.examples import IGNORE, Examples
 from clnlu_bench.models.model import Model
+from clnlu_bench.records.curves import LOSS
 from clnlu_bench.settings import TrainSettings
 from clnlu_bench.training import bridge, reuse
 from clnlu_bench.training.batches import Batches
+from clnlu_bench.training.curves import Curves
+from clnlu_bench.training.dev_scoring import DevScorer
 from clnlu_bench.training.early_stopping import EarlyStopping
 from clnlu_bench.training.optimizer import Groups, RowAdam
 from clnlu_bench.training.stages import Stages
@@ -41,7 +44,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
     def __init__(self, *, strategy: Strategy, setup: Setup, stages: Stages) -> None:
         with warnings.catch_warnings(action="ignore"):  # that the evaluator has no logger
             super().__init__(model=None, optimizer=None, criterion=self._loss, evaluator=None, device=stages.device)
-        self.strategy, self.setup, self.stages = strategy, setup, stages
+        self.strategy, self.setup, self.stages, self.curves = strategy, setup, stages, Curves()
         self.steps_done = self.epochs = 0
         self.labels: list[str] = []
         self.tasks: list[str] = []
@@ -94,6 +97,10 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         owners = torch.cat([torch.arange(len(x), device=x.device), places[:, 1:].nonzero()[:, 0]])
         return torch.cat([wholes, words])[owners.argsort(stable=True)]
 
+    def log(self, name: str, value: Tensor | float) -> None:
+        """Note a figure for the run's curves, which show its mean over each epoch."""
+        self.curves.note(name, value)
+
     def learn(self, train: Examples, dev: Examples) -> None:
         """One step, which leads through Avalanche's `train` to the strategy's `fit`.
 
@@ -126,18 +133,24 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         """The training loop. An epoch is Avalanche's own, with all its hooks."""
         self._seed("epochs")
         self.optimizer = optimizer = RowAdam(self.model, groups, self.settings.clip)
-        stopping = EarlyStopping(self.model, self.dev_data, self.setup.problem, self.labels, self.settings.patience)
+        stopping, dev = EarlyStopping(self.model, self.settings.patience), DevScorer(self)
         self.model.train()
-        with reuse.frozen_features(self), reuse.checkpointed_epochs(self, groups, [optimizer, stopping]) as epochs:
-            for _ in epochs:
+        parts = [optimizer, stopping, self.curves]
+        with reuse.frozen_features(self), reuse.checkpointed_epochs(self, groups, parts) as epochs:
+            for epoch in epochs:
                 self._before_training_epoch()
                 if self._stop_training:
                     break
                 self.training_epoch()
                 self.epochs += 1
                 self._after_training_epoch()
+                if stopping.patience and len(self.dev_data):
+                    stopping.consider(dev.quality())
+                elif self.curves.wants_dev(epoch, self.train_epochs):
+                    dev.watch()
+                self.curves.end_epoch()
                 # A GPU is asked for the loss only at the end, since the answer has to be waited for.
-                if (self._summed_loss.is_cpu and not self._summed_loss.isfinite()) or stopping.should_stop():
+                if (self._summed_loss.is_cpu and not self._summed_loss.isfinite()) or stopping.is_due:
                     break
         self._refuse_divergence()
         stopping.restore_best()
@@ -168,7 +181,8 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
         self.dataloader = Batches(self.train_data, self.train_mb_size, self.model.encoder.pays_for_padding)
 
     def check_model_and_optimizer(self, **_: Any) -> None:
-        self.model.to(self.device).grow(self.train_data, self.dev_data)
+        self.model.to(self.device).name_labels(self.labels)
+        self.model.grow(self.train_data, self.dev_data)
         # Stock plugins call `zero_grad` on it outside the epochs, for which a fresh one is made.
         self.optimizer = torch.optim.SGD(self.model.parameters())
 
@@ -184,4 +198,5 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def backward(self) -> None:
         self._summed_loss += self.loss.detach()
+        self.log(LOSS, self.loss)
         super().backward()

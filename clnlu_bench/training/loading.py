@@ -13,7 +13,7 @@ from clnlu_bench.boards.setup import Setup
 from clnlu_bench.boards.source_code import StrategySource
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
 from clnlu_bench.problems.problem import problems
-from clnlu_bench.settings import ENGINE_KEYS
+from clnlu_bench.settings import ENGINE_KEYS, EncoderSettings
 from clnlu_bench.training.global_state import GlobalState
 from clnlu_bench.training.own_code import OwnCode
 from clnlu_bench.training.stock_plugin import StockPlugin
@@ -51,8 +51,7 @@ class Imported:
         if declared.works_with and setup.kind not in declared.works_with:
             able = " and ".join(problems()[name].title if name in problems() else name for name in declared.works_with)
             raise ClnluError(f"{who} works with {able}, not with {setup.problem.title}.")
-        encoder = setup.encoder.name if setup.encoder.name in registry.encoders() else "transformer"
-        if declared.encoders and encoder not in declared.encoders:
+        if declared.encoders and not any(_is_of_kind(setup.encoder, each) for each in declared.encoders):
             raise ClnluError(
                 f"{who} needs the encoder {' or '.join(declared.encoders)}, not {setup.encoder.name}. "
                 "Pick the other rows with --strategy."
@@ -76,6 +75,14 @@ def imported(source: StrategySource) -> Iterator[Imported]:
     code = OwnCode(source)
     with code.active():
         yield Imported(code)
+
+
+def _is_of_kind(encoder: EncoderSettings, kind: str) -> bool:
+    if encoder.name in registry.encoders() or kind != "decoder":
+        return kind == (encoder.name if encoder.name in registry.encoders() else "transformer")
+    from clnlu_bench.models.hugging_face import is_causal, load_network
+
+    return is_causal(load_network(encoder.name, encoder.layers))
 
 
 def _strategy_class(found: Any, source: StrategySource) -> type[Strategy]:

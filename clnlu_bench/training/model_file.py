@@ -22,7 +22,18 @@ STATE = "(state)"
 # What the manifest builds is no part of the state.
 BUILT = {
     "self": {"settings"},
-    "learner": {"model", "strategy", "setup", "stages", "plugins", "clock", "device", "evaluator", "_criterion"},
+    "learner": {
+        "model",
+        "strategy",
+        "setup",
+        "stages",
+        "curves",
+        "plugins",
+        "clock",
+        "device",
+        "evaluator",
+        "_criterion",
+    },
 }
 
 

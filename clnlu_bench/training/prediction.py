@@ -8,6 +8,7 @@ from torch import Tensor
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.examples import label_places, labels_by_utterance
 from clnlu_bench.models.tokens import Tokens
+from clnlu_bench.problems.frame import NO_ANSWER
 from clnlu_bench.training.folding import folded_scores
 from clnlu_bench.training.learner import Learner
 
@@ -31,7 +32,7 @@ def predicted(learner: Learner, x: Tokens, task: int) -> Predicted:
         numbered = labels_by_utterance(y, label_places(learner.setup.problem, batch))
         for row, labels, sure in zip(rows.tolist(), numbered, confidence.tolist(), strict=True):
             found.numbered[row], found.confidences[row] = labels, round(sure, CONFIDENCE_DIGITS)
-    if not all(0 <= label < len(learner.labels) for labels in found.numbered for label in labels):
+    if not all(NO_ANSWER <= label < len(learner.labels) for labels in found.numbered for label in labels):
         raise ClnluError("`predict` gave a label that the strategy has not been shown yet.")
     if not all(0 <= each <= 1 for each in found.confidences):
         raise ClnluError(

@@ -1,6 +1,7 @@
 """What spares the training loop work that has been done before. None of it changes a result."""
 
 import io
+import json
 import random
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,7 +22,7 @@ from clnlu_bench.training.stages import remembering
 if TYPE_CHECKING:
     from clnlu_bench.training.learner import Learner
 
-EPOCHS = "(epochs)"
+CURVES = "(curves)"
 MOMENTS = ("training_epoch", "training_iteration", "forward", "backward", "update")
 HOOKS_WITHIN_EPOCHS = [f"{side}_{moment}" for side in ("before", "after") for moment in MOMENTS]
 
@@ -33,11 +34,13 @@ def share_base_stage(learner: "Learner") -> None:
         plugins, learner.plugins = learner.plugins, [learner.clock]
         learner.descend(learner.groups(learner.settings.lr, learner.settings.head_lr))
         learner.plugins = plugins
-        return {**learner.model.state_dict(), EPOCHS: torch.tensor(learner.epochs)}
+        figures = bytearray(json.dumps(learner.curves.state_dict()).encode())
+        return {**learner.model.state_dict(), CURVES: torch.frombuffer(figures, dtype=torch.uint8)}
 
     recipe = _recipe(learner)
     state = learner.stages.shared(recipe, compute) if recipe else compute()
-    _skip_epochs(learner, int(state.pop(EPOCHS)))
+    learner.curves.load_state_dict(json.loads(state.pop(CURVES).numpy().tobytes()))
+    _skip_epochs(learner, len(learner.curves.epochs))
     load_grown(learner.model, state)
 
 
@@ -94,7 +97,8 @@ def _recipe(learner: "Learner") -> object:
     if not learner.stages.context or code.has_altered(learner.model, learner, loader):
         return None
     settings = learner.settings.model_dump(), learner.train_epochs, setup.encoder.model_dump(), setup.seed, setup.kind
-    return [settings, loader.examples, loader.size, learner.dev_data, learner.labels, code.identity(learner.model)]
+    data = loader.examples, loader.size, learner.dev_data, learner.labels
+    return [settings, data, learner.curves.scores_dev, learner.curves.state_dict(), code.identity(learner.model)]
 
 
 def _is_plain(learner: "Learner") -> bool:

@@ -72,8 +72,10 @@ class Stages(Fixed):
 
 @contextmanager
 def remembering(encoder: Encoder, features: Remembered | None) -> Iterator[None]:
-    encoder.remembered = features
+    earlier, encoder.remembered = encoder.remembered, features
     try:
         yield
     finally:
-        del encoder.remembered
+        encoder.remembered = earlier
+        if earlier is None:  # it is left with the attributes that it had
+            del encoder.remembered

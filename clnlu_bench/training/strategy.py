@@ -28,7 +28,7 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
 
     # The names of problems. Empty means all.
     works_with: ClassVar[Collection[str]] = ()
-    # `attrnn`, `textcnn`, `transformer` or a registered name. Empty means any.
+    # `attrnn`, `textcnn`, `transformer`, `decoder` or a registered name. Empty means any.
     encoders: ClassVar[Collection[str]] = ()
     category: ClassVar[Category] = "rehearsal-free"
     citation: ClassVar[str] = ""
@@ -66,8 +66,7 @@ class Strategy(SupervisedPlugin):  # type: ignore[misc]
 
     def label_scores(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         """Logits or log-probabilities (B, C) or (B, C, L), for the board to decode. It must change nothing."""
-        logits: Tensor = model(x, t)
-        return logits
+        return model.scored(model(x, t))
 
     def predict(self, model: Model, x: Tokens, t: Tensor) -> Tensor:
         """Label ids (B,) or (B, L). It must change nothing."""

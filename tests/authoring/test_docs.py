@@ -6,6 +6,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import pytest
 from cells import CLNLU
 
 from clnlu_bench.authoring.examination import examine
@@ -34,6 +35,8 @@ def test_the_commands_lead_from_nothing_to_a_compared_result(tmp_path):
     assert row == {"strategy": "pullback.py", "settings": {"pull": best.settings["pull"]}}
 
 
-def test_the_example_passes_the_check(tmp_path):
-    (tmp_path / "quiet.py").write_text(block("python"))
-    assert {finding.problem for finding in examine(StrategySource.find("quiet.py", tmp_path))} == {None}
+@pytest.mark.parametrize("name", ["QuietLogits", "PromptTuning", "Answering"])
+def test_an_example_passes_the_check(tmp_path, name):
+    [code] = (each for each in re.findall("```python\n(.*?)```", PAGE, re.DOTALL) if f"class {name}" in each)
+    (tmp_path / "example.py").write_text(code)
+    assert {finding.problem for finding in examine(StrategySource.find("example.py", tmp_path))} == {None}

@@ -13,25 +13,32 @@ from clnlu_bench.training.loading import imported
 
 SHORT = {"train.epochs": 1, "train.batch_size": 64, "run.precision": "float32"}
 SMALL = {"ewc": {"fisher_samples": 3}, "accrue": {"features": 50}, "kernel-ridge": {"features": 50}}
+SMALL |= {"klda": {"features": 50}, "seq-star": {"updates": 3}}
+
+
+def declared(name):
+    with imported(StrategySource.find(name, None)) as loaded:
+        return loaded.declared
 
 
 def kinds_of(name):
-    with imported(StrategySource.find(name, None)) as loaded:
-        return loaded.declared.works_with or ("slots", "tasks", "classes", "frames")
+    return declared(name).works_with or ("slots", "tasks", "classes", "frames")
 
 
 CASES = [(kind, name) for name in registry.strategies() for kind in kinds_of(name)]
 
 
 @pytest.fixture
-def options(kind, name, tiny_bert, monkeypatch):
+def options(kind, name, tiny_bert, tiny_decoder, monkeypatch):
     """Three experiences of a demo stream. `classes` is the intent stream with its tasks withheld."""
     scenario = f"demo-{kind}" if kind in ("slots", "frames") else "demo-intents"
     whole = registry.scenario(scenario).stream({})
     stream = replace(whole, kind=kind, experiences=whole.experiences[:3], base=1)
     shortened = replace(registry.scenario(scenario), build=lambda _: stream)
     monkeypatch.setitem(registry.scenarios(), scenario, shortened)
-    encoder = {"encoder.name": tiny_bert} if name == "lora" else {}
+    tiny = {"transformer": tiny_bert, "decoder": tiny_decoder}
+    needed = next((tiny[each] for each in declared(name).encoders if each in tiny), None)
+    encoder = {"encoder.name": needed} if needed else {}
     return {"scenario": scenario, "settings": SHORT | encoder, "device": "cuda"}
 
 

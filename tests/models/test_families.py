@@ -57,6 +57,27 @@ def test_it_learns_frames_and_loads_again(tmp_path, family):
     assert ContinualModel.load(tmp_path / "kept/model").predict(data) == [(each.intent, [*each.tags]) for each in data]
 
 
+@pytest.mark.parametrize("family", ["gpt2", "gpt_neox", "llama"])
+def test_a_decoder_is_packed(tmp_path, family):
+    saved(tmp_path, family, FAMILIES[family])
+    assert not build_model("classes", EncoderSettings(name=str(tmp_path))).encoder.pays_for_padding
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_prompts_stand_as_the_tokens_whose_embeddings_they_are(tmp_path, family):
+    saved(tmp_path, family, FAMILIES[family])
+    encoder = build_model("classes", EncoderSettings(name=str(tmp_path))).encoder.eval()
+    whole, rest = (encoder.tokenize([f"{start} two flights", f"{start} Oslo"]) for start in ("please book", ""))
+    prompts = encoder.embedded(whole.ids[:, : whole.shape[1] - rest.shape[1]])
+    torch.testing.assert_close(encoder.states(rest, prompts)[whole.mask], encoder.states(whole)[whole.mask])
+
+
+def test_a_suffix_is_read_after_each_utterance_and_is_no_part_of_its_text(tmp_path):
+    tokenizer, _ = saved(tmp_path, "gpt2", FAMILIES["gpt2"])
+    x = build_model("classes", EncoderSettings(name=str(tmp_path), suffix=" tomorrow")).encoder.tokenize(["book"])
+    assert (x.ids.tolist(), [*x.texts]) == (tokenizer(["book tomorrow"])["input_ids"], ["book"])
+
+
 def test_a_model_of_images_is_refused(tmp_path):
     saved(tmp_path, "vit", USUAL)
     with pytest.raises(ClnluError, match="does not read text"):

@@ -45,7 +45,7 @@ def test_output_and_gradients_equal_the_stock_padded_models(tmp_path, monkeypatc
     ours = Transformer(EncoderSettings(name=str(tmp_path)), per_word=True).eval().to(device)
     assert ours.pays_for_padding != packs
     if layout == "padded":
-        monkeypatch.setattr(transformer, "lay_out", lambda x, _heads: Padding(x))
+        monkeypatch.setattr(transformer, "lay_out", lambda x, _heads, is_causal: Padding(x, is_causal))
     for seed in range(4):
         x = ragged(seed)
         expected = stock(input_ids=x, attention_mask=(x != 0).long())[0][x != 0]

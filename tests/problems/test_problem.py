@@ -4,7 +4,7 @@ import pytest
 from seqeval.metrics import classification_report, f1_score
 from sklearn import metrics
 
-from clnlu_bench import Counts, Frame, Span, problem_named
+from clnlu_bench import NO_ANSWER, Counts, Frame, Span, Utterance, problem_named
 from clnlu_bench.problems.tally import pooled, total
 
 TAGS = ["O", "O", "B-city", "I-city", "B-to.time-zone", "I-to.time-zone", "I-stray"]
@@ -99,3 +99,10 @@ def test_frames_against_counting_by_hand(seed):
             "slot_f1": 100 * f1_score(*([list(each.tags) for each in side] for side in (gold, guess))),
         }
     )
+
+
+def test_no_answer_is_wrong_and_is_no_label():
+    problem, gold = problem_named("classes"), [Utterance("a", "x"), Utterance("b", "x"), Utterance("c", "y")]
+    tally = problem.tally(gold, problem.frames([[0], [NO_ANSWER], [1]], ["x", "y"]))
+    assert problem.scores(tally) == pytest.approx({"accuracy": 200 / 3, "macro_f1": (200 / 3 + 100) / 2})
+    assert total(tally.by_utterance).f1 == pytest.approx(200 / 3)

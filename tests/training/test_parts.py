@@ -1,4 +1,5 @@
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from clnlu_bench import IMPOSSIBLE, Buffer, Examples, Head, Model, TaskHeads, pr
 from clnlu_bench.boards.board import Row
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.training.batches import Batches
+from clnlu_bench.training.dev_scoring import DevScorer
 from clnlu_bench.training.early_stopping import EarlyStopping
 from clnlu_bench.training.optimizer import RowAdam
 
@@ -80,17 +82,21 @@ class Threshold(Model):
 
 def test_early_stopping_waits_and_restores_the_best_epoch():
     dev = Examples(tokens(torch.tensor([[1], [2], [3], [4]])), torch.tensor([0, 0, 1, 1]), torch.zeros(4).long())
-    model = Threshold()
-    stopping, verdicts = EarlyStopping(model, dev, problem_named("classes"), ["low", "high"], patience=2), []
+    model, setup = Threshold(), SimpleNamespace(problem=problem_named("classes"))
+    learner = SimpleNamespace(model=model, setup=setup, dev_data=dev, labels=["low", "high"], log=lambda *_: None)
+    stopping, verdicts = EarlyStopping(model, patience=2), []
     for cut in (0, 2.1, 2.5, 2.9, 9):
         model.cut.data.fill_(cut)
-        verdicts.append(stopping.should_stop())
+        stopping.consider(DevScorer(learner).quality())
+        verdicts.append(stopping.is_due)
     stopping.restore_best()
     assert (verdicts, model.cut.item()) == ([False, False, False, False, True], 2.5)
 
 
 def test_a_frozen_encoder_runs_once_for_a_step_however_many_epochs(tmp_path, monkeypatch):
-    experiment = experiment_of(tmp_path, "freeze", scenario="demo-intents", settings={"train.epochs": 9})
+    experiment = experiment_of(
+        tmp_path, "freeze", scenario="demo-intents", settings={"train.epochs": 9, "run.dev_curve": False}
+    )
     experiment.advance()
     experiment.advance()
     encoder, encoded = type(experiment.model.learner.model.encoder), []

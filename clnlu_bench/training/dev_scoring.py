@@ -1,0 +1,75 @@
+"""Scores the current step's dev data between epochs, for early stopping and for the curves."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from clnlu_bench.models.decoding import Decoder
+from clnlu_bench.models.encoder import Remembered
+from clnlu_bench.models.examples import IGNORE, Examples, labels_by_utterance
+from clnlu_bench.problems.frame import Frame
+from clnlu_bench.records.curves import DEV_SCORE
+from clnlu_bench.training.stages import remembering
+
+if TYPE_CHECKING:
+    from clnlu_bench.training.learner import Learner
+
+
+class DevScorer:
+    """It takes the network's own scores, and the best label at each place."""
+
+    def __init__(self, learner: "Learner") -> None:
+        self.learner, self.model, self.problem = learner, learner.model, learner.setup.problem
+
+    @cached_property
+    def batches(self) -> list[Examples]:
+        dev = self.learner.dev_data
+        return [dev.pick(rows, x.shape[1]) for rows, x in dev.x.by_length()]
+
+    @cached_property
+    def gold(self) -> list[Frame]:
+        return [frame for batch in self.batches for frame in self._frames(batch.y, batch)]
+
+    @cached_property
+    def features(self) -> Remembered | None:
+        encoder, x = self.model.encoder, self.learner.dev_data.x
+        return self.learner.stages.features(encoder, x) if self.model.features_are_fixed else None
+
+    def _frames(self, y: Tensor, batch: Examples) -> Iterator[Frame]:
+        return self.problem.frames(labels_by_utterance(y, batch.y != IGNORE), self.learner.labels)
+
+    def _outputs(self) -> list[tuple[Tensor, Examples]]:
+        """Notes their score."""
+        model, outputs = self.model.eval(), [(self.model(batch.x, batch.t), batch) for batch in self.batches]
+        frames = (f for out, b in outputs for f in self._frames(model.decode(model.scored(out), b.x, Decoder()), b))
+        self.score = self.problem.score(self.gold, frames).get(self.problem.main.name, 0)
+        self.learner.log(DEV_SCORE, self.score)
+        return outputs
+
+    @torch.no_grad()
+    def quality(self) -> tuple[float, float]:
+        """The score, and the loss with its sign turned."""
+        losses = [self.model.loss(output, batch.y, "sum") for output, batch in self._outputs()]
+        self.model.train()
+        return self.score, -float(torch.stack(losses).sum())
+
+    @torch.no_grad()
+    def watch(self) -> None:
+        """Score for the curve alone: off the clock, and so that training goes on as it would have."""
+        stages = self.learner.stages
+        if not self.batches or stages.code.has_altered(self.model):  # a hook may be collecting what it sees
+            return
+        modes, now = {layer: layer.training for layer in self.model.modules()}, stages.seconds()
+        with (
+            suppress(Exception),  # a strategy may be training its network for something other than labels
+            torch.random.fork_rng([stages.device] * (stages.device.type == "cuda")),
+            remembering(self.model.encoder, self.features),
+        ):
+            self._outputs()
+        for layer, mode in modes.items():
+            layer.training = mode
+        stages.set_clock(now)
