@@ -1,11 +1,13 @@
-// Sorting and filtering. The pages are whole without it.
-const dataRows = (body) => [...body.rows].filter((row) => !row.classList.contains("group"));
+// Sorting, and picking rows. The pages are whole without it.
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const dataRows = (within) => all("tbody tr:not(.group)", within);
 
 // Rows move only within their group, since groups are not ranked against each other.
 function sortBy(header) {
-  const sign = header.ariaSort === "ascending" ? -1 : 1;
+  const isDescending = header.ariaSort ? header.ariaSort === "ascending" : header.dataset.best === "highest";
+  const sign = isDescending ? -1 : 1;
   for (const other of header.parentNode.cells) other.ariaSort = null;
-  header.ariaSort = sign > 0 ? "ascending" : "descending";
+  header.ariaSort = isDescending ? "descending" : "ascending";
   const compare = (...rows) => {
     const [a, b] = rows.map((row) => row.cells[header.cellIndex]);
     const [x, y] = [a.dataset.value, b.dataset.value];
@@ -16,25 +18,39 @@ function sortBy(header) {
   for (const body of header.closest("table").tBodies) body.append(...dataRows(body).sort(compare));
 }
 
-// A row stays if any of the words is in its names or in the title of its group.
-function filterBy(query) {
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  for (const body of document.querySelectorAll("tbody")) {
-    for (const row of dataRows(body)) {
-      const named = [body.querySelector(".group"), ...row.querySelectorAll("td:not(.n)")];
-      const text = named.map((each) => each?.textContent).join(" ").toLowerCase();
-      row.hidden = words.length > 0 && !words.some((word) => text.includes(word));
-    }
-    body.hidden = dataRows(body).every((row) => row.hidden);
-  }
+const picker = document.getElementById("picker");
+const boxes = all("#picker input");
+const picked = () => boxes.filter((box) => box.checked).map((box) => box.value);
+const tell = (figure) => figure.contentWindow?.postMessage(picked(), "*");
+
+// With nothing picked, everything shows.
+function show() {
+  const keys = picked();
+  for (const each of all("[data-key]")) each.hidden = keys.length > 0 && !keys.includes(each.dataset.key);
+  for (const body of all("tbody")) body.hidden = dataRows(body).every((row) => row.hidden);
+  for (const note of all(".empty")) note.hidden = dataRows(note.parentNode).some((row) => !row.hidden);
+  all("object").forEach(tell);
 }
 
-function openLinkedRow() {
-  document.getElementById(location.hash.slice(1))?.setAttribute("open", "");
+function pick(isPicked) {
+  for (const box of boxes) box.checked = isPicked(box);
+  const address = new URL(location);
+  address.search = new URLSearchParams(picked().map((key) => ["show", key]));
+  history.replaceState(null, "", address);
+  show();
 }
 
-for (const header of document.querySelectorAll("thead th")) header.onclick = () => sortBy(header);
-const filter = document.getElementById("filter");
-if (filter) Object.assign(filter, { hidden: false, oninput: () => filterBy(filter.value) });
-addEventListener("hashchange", openLinkedRow);
-openLinkedRow();
+function followAddress() {
+  const keys = new URLSearchParams(location.search).getAll("show");
+  for (const box of boxes) box.checked = keys.includes(box.value);
+  show();
+  document.getElementById(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");
+}
+
+for (const header of all("thead th")) header.onclick = () => sortBy(header);
+for (const figure of all("object")) figure.onload = () => tell(figure);
+for (const box of boxes) box.onchange = () => pick((each) => each.checked);
+for (const button of all("#picker button")) button.onclick = () => pick((box) => box.dataset.kind === button.value);
+if (picker) picker.hidden = false;
+for (const event of ["pageshow", "popstate", "hashchange"]) addEventListener(event, followAddress);
+followAddress();

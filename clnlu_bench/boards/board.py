@@ -53,6 +53,7 @@ class Board(HasSettings):
     name: str
     folder: Path
     description: str = ""
+    notes: str = ""
     scenarios: list[str] = Field(min_length=1)
     seeds: list[NonNegativeInt] = Field([0, 1, 2], min_length=1)
     scenario_settings: dict[str, dict[str, Any]] = {}

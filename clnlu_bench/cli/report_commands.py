@@ -32,7 +32,7 @@ def report(
     sources: Annotated[list[str], typer.Argument(help="Runs' folders, names of published boards, or `all`.")],
     out: Annotated[Path, typer.Option(help="The folder to write to.")],
     figure_format: Annotated[
-        list[str] | None, typer.Option(metavar="pdf|png", help="Also save the figures like this. May be repeated.")
+        list[str] | None, typer.Option(metavar="png", help="Also save the figures like this, beside SVG and PDF.")
     ] = None,
     check: Annotated[
         bool, typer.Option("--check", help="Write nothing, and fail unless the folder is up to date.")

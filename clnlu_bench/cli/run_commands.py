@@ -135,12 +135,12 @@ def run(
 
 def _recommend(context: typer.Context, records: "Sequence[Record]") -> None:
     """End with the command that trains the recommended row on all of the same data."""
-    from clnlu_bench.reporting.advice import recommendation
+    from clnlu_bench.reporting.advice import advice
     from clnlu_bench.reporting.grouping import comparisons
 
-    if not (advice := recommendation(comparisons(records)[0])):
+    if not (found := advice(comparisons(records)[0])):
         return
-    record, given = advice.entry.record, context.params
+    record, given = found.best.record, context.params
     picks = (each for each in given["strategy"] or () if each.endswith(".py") and Path(each).stem == record.row)
     own_path = record.strategy if set(record.strategy) & set(".:") else record.row
     words = ["clnlu", "train", "--data", str(given["data"]), "--strategy", next(picks, own_path)]
@@ -157,7 +157,7 @@ def _recommend(context: typer.Context, records: "Sequence[Record]") -> None:
         row, _, key = assignment.partition("=")[0].rpartition(":")
         words += ["--set", assignment] * (row in ("", record.row) and not key.startswith("scenario."))
     words += ["--skip-unusable"] * bool(given["skip_unusable"])
-    typer.echo(f"\n{advice.reason} To train it:\n  {shlex.join([*words, '--out', 'model.safetensors'])}")
+    typer.echo(f"\n{found.summary} To train it:\n  {shlex.join([*words, '--out', 'model.safetensors'])}")
 
 
 def _tell_cost(cells: "list[Cell]") -> None:

@@ -1,96 +1,100 @@
-"""Which strategy to pick, and at what cost."""
+"""Which strategy to pick on a board, and which others the records cannot tell from it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from clnlu_bench.reporting.comparison import CATEGORIES, Comparison
+from clnlu_bench.problems.problem import metrics
+from clnlu_bench.problems.statistics import holm, is_gain
+from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
-from clnlu_bench.reporting.table import Table, Value
-from clnlu_bench.reporting.tables import comparable_time, metric_column
+from clnlu_bench.reporting.rows import about
 
-NEAR = 1.0  # points
 NEXT = "next_score"
+# A cost must be this many times lower to be worth a word.
+CHEAPER = 1.5
 
 
-class Pick(NamedTuple):
-    reason: str
-    entry: Entry
-    score: Value
-    time: Value
-    size: Value
+@dataclass(frozen=True)
+class Advice:
+    """`scores` are those on the `basis`, best first."""
+
+    comparison: Comparison
+    basis: str
+    scores: dict[Entry, float]
+
+    @property
+    def best(self) -> Entry:
+        return next(iter(self.scores))
+
+    @cached_property
+    def utterances(self) -> int:
+        record = self.best.record
+        scored = (p for p in record.slices if self.basis != NEXT or (p.learned_at or 0) >= record.base)
+        return sum(len(piece.utterances) for piece in scored)
+
+    @cached_property
+    def tied(self) -> list[Entry]:
+        best, *others = self.scores
+        if self.basis == NEXT:  # no predictions are kept to pair
+            return [e for e in others if _is_within_noise(self.scores[best], self.scores[e], self.utterances)]
+        leads = holm(best.minus(each) for each in others)
+        return [each for each, lead in zip(others, leads, strict=True) if lead.p is not None and not is_gain(lead)]
+
+    @property
+    def summary(self) -> str:
+        where = "on the next period, before learning it" if self.basis == NEXT else "at the end"
+        text = f"{self.best.label} scores best {where} ({self.scores[self.best]:.1f})."
+        if self.tied:
+            text += f" But the seeds and test utterances are too few to tell it from {self._listed(self.tied)}."
+        return text
+
+    @property
+    def remarks(self) -> list[str]:
+        """What else a reader needs in order to choose."""
+        found, bound = [], self.comparison.best_bound
+        for cost, word in (("update_seconds", "updates {:.0f} times as fast"), ("model_mb", "is {:.0f} times smaller")):
+            costs = {e: c.mean for e in (self.best, *self.tied) if (c := e.estimate(cost)) and self._is_timed_alike(e)}
+            cheapest = min(costs, key=costs.__getitem__, default=self.best)
+            if costs.get(self.best, 0) > CHEAPER * costs.get(cheapest, 0) > 0:
+                found.append(f"Of those, {cheapest.label} {word.format(costs[self.best] / costs[cheapest])}.")
+        if bound and self.basis != NEXT and (gap := self.best.gap_to(bound)):
+            side = "under" if gap.mean > 0 else "above"
+            found.append(f"{self.best.label} ends {abs(gap.mean):.1f} {side} retraining on all data.")
+        elif not bound:
+            found.append("No bound has been run, so it is not known how far these are from retraining.")
+        free = next((each for each in self.scores if each.record.category == "rehearsal-free"), self.best)
+        if free is not self.best:
+            found.append(f"If you may store no utterances, the best is {self._listed([free])}.")
+        return found
+
+    @property
+    def limits(self) -> str:
+        return row.limits if (row := about(self.best.record)) else ""
+
+    @property
+    def measure(self) -> str:
+        return metrics()[self.basis].title
+
+    def _is_timed_alike(self, entry: Entry) -> bool:
+        return entry.hardware == self.best.hardware
+
+    def _listed(self, entries: Sequence[Entry]) -> str:
+        return ", ".join(f"{each.label} ({self.scores[each]:.1f})" for each in entries)
 
 
-def picks(comparison: Comparison) -> list[Pick]:
-    if comparison.caveat:
-        return []
-    columns = metric_column(comparison.metric), comparable_time(comparison), metric_column("model_mb")
-    return [Pick(why, entry, *(each.cell(entry) for each in columns)) for why, entry in _choices(comparison)]
+def advice(comparison: Comparison) -> Advice | None:
+    """Bounds, points of a sweep, rows on another encoder and figures of an earlier protocol are no ground for any.
 
-
-def _choices(comparison: Comparison) -> Iterator[tuple[str, Entry]]:
-    leagues = [comparison.leagues.get(title, []) for title in CATEGORIES.values()]
-    free, rehearsal, bounds = ([standing for standing in league if standing.rank == 1] for league in leagues)
-    if _basis(comparison) == NEXT:
-        for league, reason in zip(leagues, ("without stored data", "with a buffer"), strict=False):
-            if scores := _scores([standing.entry for standing in league], NEXT):
-                yield f"Best on the next period {reason}", max(scores, key=scores.__getitem__)
-        free = rehearsal = []
-    if free:
-        best = free[0].entry
-        yield "Best without stored data", best
-        # With few seeds, rows far apart may share a rank. That is no reason to pick the lower one.
-        tied = [s.entry for s in free if not s.behind or (s.behind.p is not None and s.behind.mean <= NEAR)]
-        seconds = {e: t.mean for e in tied if e.hardware == comparison.hardware and (t := e.estimate("update_seconds"))}
-        if best in seconds and min(seconds.values()) < seconds[best] / 1.5:
-            yield "Same rank, quicker", min(seconds, key=seconds.__getitem__)
-    if rehearsal:
-        yield "Best with a buffer", rehearsal[0].entry
-    if bounds:
-        yield "Bound, keeps all data", bounds[0].entry
-
-
-class Recommendation(NamedTuple):
-    entry: Entry
-    reason: str
-
-
-def recommendation(comparison: Comparison) -> Recommendation | None:
-    """The best row that is no bound, and those that so few test utterances cannot tell from it."""
-    basis = _basis(comparison)
-    if not (scores := _scores([each for each in comparison.ordered if each.record.category != "bound"], basis)):
-        return None
-    best = max(scores, key=scores.__getitem__)
-    record, where = best.record, "on the next period, before learning it" if basis == NEXT else "at the end"
-    count = sum(len(p.utterances) for p in record.slices if basis != NEXT or (p.learned_at or 0) >= record.base)
-    reason = f"{best.label} scores best {where} ({scores[best]:.1f})."
-    if close := [
-        each.label for each in scores if each is not best and _is_within_noise(scores[best], scores[each], count)
-    ]:
-        reason += f" But {count:,} test utterances are too few to tell it from {', '.join(close)}."
-    return Recommendation(best, reason)
+    On a stream in time order, what counts is the data that comes after an update.
+    """
+    basis = NEXT if any(entry.values(NEXT) for entry in comparison.entries) else comparison.metric
+    scores = {e: found.mean for e in comparison.contenders if (found := e.estimate(basis))}
+    ranked = dict(sorted(scores.items(), key=lambda pair: -pair[1]))
+    return Advice(comparison, basis, ranked) if scores and not comparison.caveat else None
 
 
 def _is_within_noise(one: float, other: float, count: int) -> bool:
     """By the 95% interval of a difference between two shares."""
     return one - other <= 1.96 * math.sqrt((one * (100 - one) + other * (100 - other)) / max(count, 1))
-
-
-def _basis(comparison: Comparison) -> str:
-    """On a stream in time order, what counts is the data that comes after an update."""
-    return NEXT if any(entry.values(NEXT) for entry in comparison.entries) else comparison.metric
-
-
-def _scores(entries: Sequence[Entry], metric: str) -> dict[Entry, float]:
-    return {entry: found.mean for entry in entries if (found := entry.estimate(metric))}
-
-
-def overview(comparisons: Sequence[Comparison]) -> Table:
-    rows = [
-        [Value(comparison.title), Value(pick.entry.label), Value(pick.reason), pick.score, pick.time, pick.size]
-        for comparison in comparisons
-        for pick in picks(comparison)
-    ]
-    columns = ["Board", "Strategy", "Why", "Final score", "Updates (s)", "Size (MB)"]
-    note = "The score is the board's main one. Times compare only within a board. Earlier protocols are left out."
-    return Table("overview", "Which strategy to pick", columns, {"": rows}, note)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from clnlu_bench import registry
+from clnlu_bench.boards.board import unswept
 from clnlu_bench.problems.metrics import Metric
 from clnlu_bench.problems.statistics import Difference, holm, shared_ranks
 from clnlu_bench.records.schema import Failure, Hardware, Record
@@ -68,7 +69,7 @@ class Comparison:
 
     def on(self, scenario: str) -> "Comparison":
         entries = [
-            Entry(entry.label, [scenario], outcomes)
+            replace(entry, scenarios=[scenario], outcomes=outcomes)
             for entry in self.entries
             if (outcomes := [each for each in entry.outcomes if each.record.scenario == scenario])
         ]
@@ -143,6 +144,19 @@ class Comparison:
     @property
     def ordered(self) -> list[Entry]:
         return [standing.entry for league in self.leagues.values() for standing in league]
+
+    @property
+    def contenders(self) -> list[Entry]:
+        """Those that a user could pick: no bound, no point of a sweep, and none on another encoder."""
+        usual = (each for each in self.ordered if each.record.category != "bound" and not self.own_encoder(each))
+        return [each for each in usual if unswept(each.record.row) == each.record.row]
+
+    @cached_property
+    def as_defined(self) -> dict[str, Entry]:
+        """Each row as its board defines it. Of several, that on the commonest hardware with the most seeds."""
+        entries = [each for each in self.settled if each.is_as_defined]
+        entries.sort(key=lambda entry: (entry.hardware == self.hardware, len(entry.by_seed)))
+        return {entry.record.row: entry for entry in entries}
 
 
 def _commonest(outcomes: Iterable[Outcome], trait: Callable[[Outcome], Trait]) -> dict[str, Trait]:

@@ -9,6 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
+from clnlu_bench.files import file_name
 from clnlu_bench.problems.statistics import Array, Difference, Estimate, estimate, influence, paired_test
 from clnlu_bench.records.schema import HALVED, Hardware, Record
 from clnlu_bench.streams.stream import UNSLICED
@@ -61,11 +62,25 @@ class Outcome:
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """On several `scenarios`, a seed's figure is its mean over them, and counts only if it has them all."""
+    """On several `scenarios`, a seed's figure is its mean over them, and counts only if it has them all.
+
+    `is_own` marks a reader's entry in a report that has published ones too.
+    """
 
     label: str
     scenarios: Sequence[str]
     outcomes: Sequence[Outcome]
+    is_own: bool = False
+
+    @property
+    def key(self) -> str:
+        """Its row's name, fit for an address."""
+        return file_name(self.record.row)
+
+    @property
+    def is_as_defined(self) -> bool:
+        """Whether it has the settings that its board gives it."""
+        return all(key.startswith("run.") for key in self.record.overrides)
 
     @property
     def record(self) -> Record:

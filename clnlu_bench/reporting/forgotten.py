@@ -15,7 +15,7 @@ NOTHING = Counts(0, 0, 0)
 def most_forgotten(comparison: Comparison) -> Table:
     noun = " or ".join(comparison.record.problem.targets)
     rows = [
-        [Value(entry.label), Value(label), *(Value.of(estimate(list(seeds[name])), 1) for name in seeds)]
+        [Value(entry.label, key=entry.key), Value(label), *(Value.of(estimate(list(seeds[name])), 1) for name in seeds)]
         for entry in comparison.ordered
         for label, seeds in _losses(entry).items()
     ]

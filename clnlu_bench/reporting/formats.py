@@ -2,10 +2,13 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from clnlu_bench.reporting.escaping import latex_text, markdown_text, spreadsheet_value
 from clnlu_bench.reporting.table import MISSING, Table, Value
+from clnlu_bench.streams.splits import grouped
+
+LATEX_LINES = 24
 
 
 def markdown(table: Table, *, bold: bool = True) -> str:
@@ -13,7 +16,11 @@ def markdown(table: Table, *, bold: bool = True) -> str:
 
     def shown(cell: Value) -> str:
         text = markdown_text(cell.text)
-        return (f"**{text}**" if bold and cell.best else text) + cell.detail
+        return (
+            (f"**{text}**" if bold and cell.best else text)
+            + cell.detail
+            + " (yours)" * (cell.is_own and "own run" not in text)
+        )
 
     numeric = table.numeric
     lines = [[markdown_text(column) for column in table.columns]]
@@ -34,7 +41,17 @@ def markdown(table: Table, *, bold: bool = True) -> str:
 
 
 def latex(table: Table, subject: str, legend: str) -> str:
-    """A float that needs booktabs and graphicx. It shrinks only if it is wider than the text."""
+    """Floats of at most a page, which need booktabs and graphicx. One shrinks only if it is wider than the text."""
+    lines = [(title, row) for title, rows in table.groups.items() for row in rows]
+    floats = []
+    for start in range(0, len(lines) or 1, LATEX_LINES):
+        groups = grouped(lines[start : start + LATEX_LINES], lambda line: line[0])
+        caption = f"{subject}: {table.title}" + (", continued." if start else f". {legend} {table.note}")
+        floats.append(_float(table, {title: [row for _, row in part] for title, part in groups.items()}, caption))
+    return "\n".join(floats)
+
+
+def _float(table: Table, groups: Mapping[str, Sequence[Sequence[Value]]], caption: str) -> str:
 
     def shown(cell: Value) -> str:
         text = latex_text(cell.text)
@@ -42,7 +59,7 @@ def latex(table: Table, subject: str, legend: str) -> str:
         return (rf"\textbf{{{text}}}" if cell.best else text) + detail
 
     lines = [r"\toprule", " & ".join(map(latex_text, table.columns)) + r" \\"]
-    for title, rows in table.groups.items():
+    for title, rows in groups.items():
         lines.append(r"\midrule")
         if table.shows_groups:
             lines.append(rf"\multicolumn{{{len(table.columns)}}}{{l}}{{\emph{{{latex_text(title)}}}}} \\")
@@ -50,7 +67,7 @@ def latex(table: Table, subject: str, legend: str) -> str:
     return "\n".join(
         [
             r"\begin{table}[htbp]\centering",
-            rf"\caption{{{latex_text(f'{subject}: {table.title}. {legend} {table.note}'.strip())}}}",
+            rf"\caption{{{latex_text(caption.strip())}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in table.numeric)}}}",
             *lines,
@@ -62,21 +79,28 @@ def latex(table: Table, subject: str, legend: str) -> str:
 
 
 def comma_separated(table: Table) -> str:
-    """A column of estimates becomes three: the mean, half its 95% interval, and the number of seeds."""
-    estimated = [any(cell.estimate for cell in column) for column in zip(*table.rows, strict=True)]
+    """Beside an estimate stand half its 95% interval and its number of seeds, and beside a test its seeds."""
+    columns = [[each[place] for each in table.rows] for place in range(len(table.columns))]
+    suffixes = [
+        ["", " ±95%", " seeds"] if any(c.estimate for c in cells) else ["", " seeds"][: 1 + any(c.seeds for c in cells)]
+        for cells in columns
+    ]
 
-    def fields(cell: Value, wide: bool) -> Sequence[object]:
+    def fields(cell: Value, count: int) -> Sequence[object]:
         if cell.estimate:
             return [None if number is None else round(number, 4) + 0 for number in cell.estimate]
-        plain = "" if cell.text == MISSING else cell.text
-        return [plain if cell.value is None else round(cell.value, 4) + 0, *["", ""] * wide]
+        if cell.value is None:
+            return ["" if cell.text == MISSING else cell.text, None, None][:count]
+        # A small p keeps its digits.
+        number = float(f"{cell.value:.3g}") if 0 < cell.value < 0.01 else round(cell.value, 4) + 0
+        return [number, cell.seeds, None][:count]
 
-    lines: list[list[object]] = [["Group"]]
-    for column, wide in zip(table.columns, estimated, strict=False):
-        lines[0] += [column, f"{column} ±95%", f"{column} seeds"] if wide else [column]
+    lines: list[Sequence[object]] = [
+        ["Group", *(column + each for column, own in zip(table.columns, suffixes, strict=True) for each in own)]
+    ]
     for title, rows in table.groups.items():
         for row in rows:
-            lines.append([title, *(each for pair in zip(row, estimated, strict=True) for each in fields(*pair))])
+            lines.append([title, *(f for cell, own in zip(row, suffixes, strict=True) for f in fields(cell, len(own)))])
     return csv_text(lines)
 
 

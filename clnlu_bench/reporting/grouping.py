@@ -31,8 +31,9 @@ def comparisons(
         for variant, same in enumerate(ranked):
             first = same[0].record
             found[first.board, first.split == "dev", -first.protocol, variant, first.problem.name] += same
+    is_mixed = any(each.published for group in found.values() for each in group)
     made = [
-        _comparison(part, failures, device, variant=key[3] > 0)
+        _comparison(part, failures, device, variant=key[3] > 0, is_mixed=is_mixed)
         for key, group in sorted(found.items())
         for device, part in _by_device(group)
     ]
@@ -67,7 +68,9 @@ def _by_device(outcomes: list[Outcome]) -> Iterator[tuple[str, list[Outcome]]]:
         yield device, [each for each in outcomes if each.record.hardware.kind == device]
 
 
-def _comparison(outcomes: list[Outcome], failures: Sequence[Failure], device: str, *, variant: bool) -> Comparison:
+def _comparison(
+    outcomes: list[Outcome], failures: Sequence[Failure], device: str, *, variant: bool, is_mixed: bool
+) -> Comparison:
     first, scenarios = outcomes[0].record, sorted({each.record.scenario for each in outcomes})
     streams = scenarios[0] if len(scenarios) == 1 else f"mean of {len(scenarios)} scenarios"
     title = streams if streams.startswith(first.board) else f"{first.board}, {streams}"
@@ -81,7 +84,7 @@ def _comparison(outcomes: list[Outcome], failures: Sequence[Failure], device: st
     ]
     published_rows = {each.record.row for each in outcomes if each.published}
     entries = [
-        entry
+        replace(entry, is_own=is_own and is_mixed)
         for (row, is_own), group in sorted(grouped(outcomes, lambda o: (o.record.row, not o.published)).items())
         for entry in _entries(group, scenarios, "own run" * (is_own and row in published_rows))
     ]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from clnlu_bench.files import file_name
 from clnlu_bench.records.curves import DEV_SCORE, LOSS, Epoch
-from clnlu_bench.reporting.canvas import Plot, frame, short, styles
+from clnlu_bench.reporting.canvas import Plot, label_at_right, label_of, labelled_frame, styles
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.streams.splits import grouped
@@ -31,11 +31,14 @@ def learning_curves(comparison: Comparison, curves: CurvesByKey) -> Iterator[Plo
 def _draw(kept: Mapping[Entry, Sequence[Epoch]], name: str, title: str) -> Figure:
     style = styles([*kept])
     shown = [entry for entry, epochs in kept.items() if any(name in each.figures for each in epochs)]
-    figure, axes = frame("Step", short(title), {entry.label: style[entry] | {"marker": ""} for entry in shown})
+    figure, axes = labelled_frame("Step", title, [*map(label_of, shown)])
+    ends = {}
     for entry in reversed(shown):
         for step, epochs in grouped(kept[entry], lambda each: each.step).items():
             places = enumerate((each.figures for each in epochs), 1)
-            points = {step + at / len(epochs): each[name] for at, each in places if name in each}
-            line: dict[str, Any] = style[entry] | {"lw": 1.1} | ({"marker": ""} if len(points) > 1 else {})
-            axes.plot([*points], [*points.values()], **line)
+            if points := {step + at / len(epochs): each[name] for at, each in places if name in each}:
+                line: dict[str, Any] = style[entry] | {"lw": 1.1} | ({"marker": ""} if len(points) > 1 else {})
+                axes.plot([*points], [*points.values()], **line)
+                ends[entry] = label_of(entry), max(points), points[max(points)], style[entry]
+    label_at_right(axes, [*ends.values()])
     return figure

@@ -13,6 +13,7 @@ from clnlu_bench.reporting import figures, tables
 from clnlu_bench.reporting.canvas import Plot
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
+from clnlu_bench.reporting.forgetting_matrix import forgetting_matrix
 from clnlu_bench.reporting.forgotten import most_forgotten
 from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.learning_curves import CurvesByKey, learning_curves
@@ -40,7 +41,19 @@ class BoardPage:
 
     @property
     def folder(self) -> str:
-        return f"boards/{file_name(self.name)}"
+        return tables.board_folder(self.name)
+
+    @property
+    def rows(self) -> dict[str, Record]:
+        """A record of each row, by the key that picks it."""
+        return {entry.key: entry.record for section in self.sections for entry in section.comparison.ordered}
+
+    @property
+    def state(self) -> str:
+        """What keeps it from giving advice, if anything does."""
+        if not self.sections:
+            return "no records"
+        return "earlier protocol" * all(each.comparison.caveat for each in self.sections)
 
     @property
     def all_sections(self) -> list[Section]:
@@ -57,9 +70,11 @@ class BoardPage:
         words += ["--strategy", record.strategy if added and "[" not in record.row else record.row]
         words += ["--seeds", ",".join(map(str, sorted({each.record.seed for each in entry.outcomes})))]
         for key, value in record.overrides.items():
-            shared = key.startswith(("scenario.", "encoder.")) or record.base_settings.get(key, ()) == value
+            shared = key.startswith(("scenario.", "encoder.", "run.")) or record.base_settings.get(key, ()) == value
             text = value if isinstance(value, str) else json.dumps(value)
             words += ["--set", f"{key}={text}" if shared else f"{record.row}:{key}={text}"]
+        if "run.precision" not in record.overrides:
+            words += ["--set", f"run.precision={entry.hardware.precision}"]
         words += ["--split", "dev"] * (record.split == "dev")
         return shlex.join([*words, "--device", entry.hardware.kind, "--jobs", str(entry.hardware.jobs)])
 
@@ -93,7 +108,8 @@ def _section(comparison: Comparison, curves: CurvesByKey) -> Section:
     shown += [make(comparison) for make in (tables.forgetting, tables.transfer_and_confidence, most_forgotten)]
     shown += [tables.training_time(comparison), tables.model_size(comparison)]
     prefix = f"{comparison.number}." if comparison.number > 1 else ""
-    plots = [plot for make in figures.ALL for plot in make(comparison)]
+    drawn = figures.gaps, figures.curves, figures.trade_offs, forgetting_matrix, figures.growth, figures.sweeps
+    plots = [plot for make in drawn for plot in make(comparison)]
     parts = [_part(prefix, comparison, each, curves) for each in comparison.parts]
     return _named(prefix, Section(comparison, shown, [*plots, *learning_curves(comparison, curves)], parts))
 
@@ -102,7 +118,7 @@ def _part(prefix: str, whole: Comparison, part: Comparison, curves: CurvesByKey)
     shown, plots = [tables.leaderboard(part)], [*figures.curves(part), *learning_curves(part, curves)]
     if not whole.steps:  # the scenarios differ in length, so only here can their steps be shown
         shown += [tables.score_by_step(part)] if len(part.steps) > 1 else []
-        plots += [*figures.forgetting_matrix(part), *figures.growth(part)]
+        plots += [*forgetting_matrix(part), *figures.growth(part)]
     return _named(f"{prefix}on-{file_name(part.title)}.", Section(part, shown, plots, []))
 
 

@@ -1,12 +1,17 @@
 """`clnlu report`: from folders of records to a folder of tables, figures and web pages."""
 
+import multiprocessing
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+import loky
 
 from clnlu_bench import registry
 from clnlu_bench.boards.board import Board
 from clnlu_bench.errors import ClnluError, unknown
 from clnlu_bench.records.sources import cells_in, folders_of
+from clnlu_bench.reporting.canvas import Plot
 from clnlu_bench.reporting.pages import BoardPage, board_page
 from clnlu_bench.reporting.site import site_files
 from clnlu_bench.streams.splits import grouped
@@ -14,6 +19,7 @@ from clnlu_bench.streams.splits import grouped
 # Lists what a report wrote, so that the next one replaces or removes those files and no others.
 MANIFEST = "files.txt"
 FIGURE_FORMATS = ("svg", "pdf", "png")
+PLOTS_WORTH_A_PROCESS = 10
 
 
 def report(
@@ -25,7 +31,7 @@ def report(
 ) -> Path:
     """Render the records of all sources together, and return the site's first page.
 
-    Figures are SVG, and also whatever `figure_formats` names. With `check`, nothing is written, and it is an
+    Figures are SVG and PDF, and also whatever `figure_formats` names. With `check`, nothing is written, and it is an
     error if `out` differs from what would be. Figures are only looked for: their bytes vary with matplotlib.
     """
     for name in figure_formats:
@@ -33,7 +39,9 @@ def report(
             raise unknown("figure format", name, FIGURE_FORMATS)
     out, pages = Path(out), _pages([sources] if isinstance(sources, str | Path) else list(sources))
     plots = {
-        plot: [f"{page.folder}/figures/{plot.name}.{suffix}" for suffix in dict.fromkeys(["svg", *figure_formats])]
+        plot: [
+            f"{page.folder}/figures/{plot.name}.{suffix}" for suffix in dict.fromkeys(["svg", "pdf", *figure_formats])
+        ]
         for page in pages
         for section in page.all_sections
         for plot in section.plots
@@ -46,9 +54,26 @@ def report(
         _make_room(out, [*texts, *drawn])
         for name, text in texts.items():
             (out / name).write_bytes(text.encode())
-        for plot, names in plots.items():
-            plot.save([out / name for name in names])
+        _save_all([(plot, [out / name for name in names]) for plot, names in plots.items()])
     return out / "index.html"
+
+
+def _save_all(plots: Sequence[tuple[Plot, Sequence[Path]]]) -> None:
+    """Forked copies of this process share the work, since they have the records without a transfer."""
+    count = min(loky.cpu_count(), len(plots) // PLOTS_WORTH_A_PROCESS) if sys.platform == "linux" else 1
+
+    def save(start: int) -> None:
+        for plot, paths in plots[start :: max(1, count)]:
+            plot.save(paths)
+
+    helpers = {at: multiprocessing.get_context("fork").Process(target=save, args=[at]) for at in range(1, count)}
+    for helper in helpers.values():
+        helper.start()
+    save(0)
+    for start, helper in helpers.items():
+        helper.join()
+        if helper.exitcode:  # here its error can be raised
+            save(start)
 
 
 def _pages(sources: list[str | Path]) -> list[BoardPage]:
@@ -72,7 +97,7 @@ def _pages(sources: list[str | Path]) -> list[BoardPage]:
             published=published.get(name, []),
             curves=curves,
         )
-        for name in sorted(names)
+        for name in sorted(names | {name for name, board in given.items() if board.notes})
     ]
 
 

@@ -1,4 +1,4 @@
-"""The papers' figures beside ours, and a verdict on each of their claims."""
+"""The papers' claims and figures beside ours."""
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,30 +10,20 @@ from pydantic import BaseModel
 from clnlu_bench import registry
 from clnlu_bench.boards.search import BoardSearch
 from clnlu_bench.problems.problem import metrics
-from clnlu_bench.problems.statistics import Difference, holm, is_gain
+from clnlu_bench.reporting import claims
+from clnlu_bench.reporting.claims import Claim, Verdict
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.table import MISSING, Table, Value
-from clnlu_bench.reporting.tables import p_cell
-
-UNTESTED = Difference(0, None, 0)
-FEWEST_SEEDS = 3
-
-
-class Claim(BaseModel):
-    """With no `metric`, it is about the main score. With `less`, the lower figure wins."""
-
-    text: str
-    row: str
-    rivals: list[str]
-    metric: str | None = None
-    less: bool = False
+from clnlu_bench.streams.splits import grouped
 
 
 class Paper(BaseModel):
     key: str
     title: str
+    idea: str
     citation: str
+    address: str
     boards: dict[str, str]
     better_of: dict[str, list[str]] = {}
     differences: list[str]
@@ -41,7 +31,10 @@ class Paper(BaseModel):
 
 
 class Reproduction(NamedTuple):
+    """The first table is that of the claims."""
+
     paper: Paper
+    summary: list[str]
     tables: list[Table]
 
 
@@ -49,73 +42,34 @@ def reproductions(comparisons: Sequence[Comparison], searches: Mapping[str, Boar
     """One for each paper that some of the comparisons bear on. `searches` are by board."""
     papers = tomllib.loads((registry.leaderboards() / "papers.toml").read_text(encoding="utf-8"))["papers"]
     published = pd.read_csv(registry.leaderboards() / "published.csv", dtype={"step": str})
-    usable = [each for each in comparisons if each.record.split == "test" and _as_published(each)]
+    usable = [each for each in comparisons if each.record.split == "test" and each.as_defined]
     by_board = {each.record.board: each for each in reversed(usable)}
     found = []
     for paper in map(Paper.model_validate, papers):
         if boards := [by_board[name] for name in paper.boards if name in by_board]:
             figures = published[published["paper"] == paper.key]
             tables = [table for board in boards for table in _beside(paper, board, figures)]
-            found.append(Reproduction(paper, [_verdicts(paper, boards, searches), *tables]))
+            verdicts = {
+                board.title: [claims.judge(each, board, searches.get(board.record.board)) for each in paper.claims]
+                for board in boards
+            }
+            groups = {title: [each.cells for each in own] for title, own in verdicts.items()}
+            judged = Table(f"{paper.key}-claims", f"{paper.title}: claims", claims.COLUMNS, groups, claims.NOTE)
+            found.append(Reproduction(paper, list(_summary(verdicts)), [judged, *tables]))
     return found
 
 
-def _as_published(comparison: Comparison) -> dict[str, Entry]:
-    """Each row as its board defines it. Of several, that on the commonest hardware with the most seeds."""
-    entries = [e for e in comparison.settled if all(key.startswith("run.") for key in e.record.overrides)]
-    entries.sort(key=lambda entry: (entry.hardware == comparison.hardware, len(entry.by_seed)))
-    return {entry.record.row: entry for entry in entries}
-
-
-def _verdicts(paper: Paper, boards: Sequence[Comparison], searches: Mapping[str, BoardSearch]) -> Table:
-    groups = {
-        board.title: [judge(claim, board, searches.get(board.record.board)) for claim in paper.claims]
-        for board in boards
-    }
-    note = (
-        f"A verdict needs {FEWEST_SEEDS} shared seeds of rows that have had their search. Then a claim holds if the "
-        "paired test favours it against every rival, and does not hold if the test goes against it for any. "
-        "The lead is that over the rival named. Where a claim is not tested, it is no evidence either way."
-    )
-    columns = ["Claim", "Verdict", "Lead", "Measure", "Against", "p"]
-    return Table(f"{paper.key}-claims", f"{paper.title}: claims", columns, groups, note)
-
-
-def judge(claim: Claim, comparison: Comparison, search: BoardSearch | None) -> list[Value]:
-    """A line of the table of claims."""
-    entries, metric = _as_published(comparison), claim.metric or comparison.metric
-
-    def weigh(rival: str) -> tuple[Difference, str]:
-        """The lead, and what keeps it from being evidence."""
-        ours, theirs = entries.get(claim.row), entries.get(rival)
-        if not (ours and theirs):
-            return UNTESTED, "not run"
-        if metric.endswith("_seconds") and ours.hardware != theirs.hardware:
-            return UNTESTED, "other hardware"
-        lead = theirs.minus(ours, metric) if claim.less else ours.minus(theirs, metric)
-        if not (search and all(search.is_tuned(each.record) for each in (*ours.outcomes, *theirs.outcomes))):
-            return lead._replace(p=None), "not tuned"
-        return (lead, "") if lead.seeds >= FEWEST_SEEDS else (lead._replace(p=None), "too few seeds")
-
-    weighed = {rival: weigh(rival) for rival in claim.rivals}
-    leads = dict(zip(weighed, holm(lead for lead, _ in weighed.values()), strict=True))
-    grounds = {
-        "does not hold": [rival for rival, each in leads.items() if is_gain(each._replace(mean=-each.mean))],
-        "not tested": [rival for rival, (_, obstacle) in weighed.items() if obstacle],
-        "undecided": [rival for rival, each in leads.items() if not is_gain(each)],
-        "holds": claim.rivals,
-    }
-    verdict = next(verdict for verdict, rivals in grounds.items() if rivals)
-    rival = min(grounds[verdict], key=lambda name: leads[name].mean)
-    (mean, p, seeds), obstacle = leads[rival], weighed[rival][1]
-    return [
-        Value(claim.text),
-        Value(verdict),
-        Value(f"{mean:+z.2f}", mean) if seeds else Value(MISSING),
-        Value(metrics()[metric].title),
-        Value(rival),
-        Value(obstacle) if obstacle else p_cell(p, seeds),
-    ]
+def _summary(verdicts: Mapping[str, Sequence[Verdict]]) -> Iterator[str]:
+    untested = []
+    for own in verdicts.values():
+        by_word, board = grouped(own, lambda each: each.word), own[0].comparison.record.board
+        if by_word.keys() == {"not tested"}:
+            untested.append(board)
+        else:
+            for word in (each for each in claims.VERDICTS if each in by_word):
+                yield f"{word.capitalize()} on {board}: {'; '.join(each.claim.text for each in by_word[word])}."
+    if untested:
+        yield f"No claim is tested yet on {', '.join(untested)}, for want of tuned rows with enough seeds."
 
 
 def _beside(paper: Paper, board: Comparison, figures: pd.DataFrame) -> Iterator[Table]:
@@ -134,13 +88,12 @@ def _beside(paper: Paper, board: Comparison, figures: pd.DataFrame) -> Iterator[
             for column, metric, step in shown[["column", "metric", "step"]].itertuples(index=False)
         }
         groups = {
-            ours[str(name)].title: list(
-                _lines(paper, str(name), part, _as_published(ours[str(name)]), [*places.values()])
-            )
+            ours[str(name)].title: list(_lines(paper, str(name), part, ours[str(name)].as_defined, [*places.values()]))
             for name, part in shown.groupby("scenario", sort=False)
         }
         title = f"{board.record.board}: {metrics()[str(subject)].title if subject in metrics() else 'Final scores'}"
-        yield Table(f"{board.record.board}-{subject}", title, ["Strategy", "Source", *places], groups)
+        note = "Ours are means over all of a row's seeds. " + board.caveat
+        yield Table(f"{board.record.board}-{subject}", title, ["Strategy", "Source", *places], groups, note.strip())
 
 
 def _lines(
@@ -156,9 +109,10 @@ def _lines(
             Value(f"{values[c]:.{1 if m == 'model_mb' else 2}f}", values[c]) if c in values else Value(MISSING)
             for c, m, _ in places
         ]
-        measured = []
+        measured, source = [], "ours"
         for _, metric, step in places:
             names = paper.better_of.get(str(row), [str(row)]) if metrics()[metric].better > 0 else [str(row)]
+            source = f"ours, best of {', '.join(names)}" if names[1:] else source
             found = [
                 entries[n].estimate(metric, None if step == "final" else int(step)) if n in entries else None
                 for n in names
@@ -166,4 +120,4 @@ def _lines(
             best = max(filter(None, found), key=lambda each: each.mean) if all(found) else None
             measured.append(Value.of(best))
         yield [Value(str(row)), Value("paper" if data.islower() else f"paper, {data}"), *published]
-        yield [Value(str(row)), Value("ours"), *measured]
+        yield [Value(str(row)), Value(source), *measured]

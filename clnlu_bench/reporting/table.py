@@ -11,7 +11,10 @@ MISSING = "–"
 
 @dataclass(frozen=True)
 class Value:
-    """`value` is what sorts. `link` is an address within the site, and never comes from a record."""
+    """`value` is what sorts. `link` is an address within the site, and never comes from a record.
+
+    A reader picks lines by the `key` of their first value. `seeds` are those of a test.
+    """
 
     text: str
     value: float | None = None
@@ -19,6 +22,9 @@ class Value:
     margin: str = ""
     best: bool = False
     link: str | None = None
+    key: str = ""
+    is_own: bool = False
+    seeds: int | None = None
 
     @classmethod
     def of(cls, estimate: Estimate | None, digits: int | None = 2) -> "Value":
@@ -40,13 +46,17 @@ class Value:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows come in titled groups, and are compared only within one. `name` is fit for a file."""
+    """Rows come in titled groups, and are compared only within one. `name` is fit for a file.
+
+    For each column, `better` is 1 where more is better.
+    """
 
     name: str
     title: str
     columns: Sequence[str]
     groups: dict[str, list[list[Value]]]
     note: str = ""
+    better: Sequence[int] = ()
 
     @property
     def rows(self) -> list[list[Value]]:

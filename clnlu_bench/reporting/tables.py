@@ -33,6 +33,10 @@ def metric_column(metric: str, step: int | None = None, title: str | None = None
     return Column(title or shown.title, lambda e: Value.of(e.estimate(metric, step), shown.digits), shown.better)
 
 
+def board_folder(board: str) -> str:
+    return f"boards/{file_name(board)}"
+
+
 def anchor(comparison: Comparison, entry: Entry) -> str:
     """Where a board's page describes an entry."""
     return f"row{comparison.number}-{file_name(entry.label)}"
@@ -50,10 +54,11 @@ def entry_table(
     groups = groups or {league: [s.entry for s in standings] for league, standings in comparison.leagues.items()}
     body = {}
     for group, entries in groups.items():
-        names = [Value(entry.label, link="#" + anchor(comparison, entry)) for entry in entries]
+        names = [Value(e.label, link=f"#{anchor(comparison, e)}", key=e.key, is_own=e.is_own) for e in entries]
         cells = [_mark_best([column.cell(entry) for entry in entries], column.better) for column in columns]
         body[group] = [list(row) for row in zip(names, *cells, strict=True)]
-    return Table(name, title, ["Strategy", *(column.title for column in columns)], body, note)
+    titles, better = ["Strategy", *(each.title for each in columns)], [0, *(each.better for each in columns)]
+    return Table(name, title, titles, body, note, better)
 
 
 def _mark_best(cells: list[Value], better: int) -> list[Value]:
@@ -68,7 +73,7 @@ def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequen
     standings = {each.entry: each for league in comparison.leagues.values() for each in league}
     rank = Column("Rank", lambda entry: _rank_cell(standings[entry]))
     test = Column("p vs best", lambda entry: _p_cell(standings[entry]))
-    note = f"Rows that a paired test cannot tell apart share a rank. {note}"
+    note = f"A rank is shared down to the first row that its leader beats in a paired test. {note}"
     if bound := comparison.best_bound:
         columns = [columns[0], Column("Gap", lambda e: Value.of(None if e is bound else e.gap_to(bound))), *columns[1:]]
         note += _about_bound(comparison, bound)
@@ -79,7 +84,7 @@ def _ranked_table(comparison: Comparison, name: str, title: str, columns: Sequen
     table = entry_table(comparison, name, title, [rank, *columns, test], note.strip())
     recorded = {entry.record.row for entry in comparison.entries}
     for row in sorted({each.row for each in comparison.failures} - recorded):
-        line = [Value(row), Value("failed"), *[Value(MISSING)] * (len(columns) + 1)]
+        line = [Value(row, key=file_name(row)), Value("failed"), *[Value(MISSING)] * (len(columns) + 1)]
         table.groups.setdefault("Failed", []).append(line)
     return table
 
@@ -102,10 +107,10 @@ def _p_cell(standing: Standing) -> Value:
     return p_cell(standing.behind.p, standing.behind.seeds)
 
 
-def p_cell(p: float | None, seeds: int) -> Value:
+def p_cell(p: float | None, seeds: int | None = None) -> Value:
     if p is None:
         return Value("untested")
-    return Value(("<0.001" if p < 0.001 else f"{p:.3f}") + "†" * (seeds == 1), p)
+    return Value(("<0.001" if p < 0.001 else f"{p:.3f}") + "†" * (seeds == 1), p, seeds=seeds)
 
 
 def final_scores(comparison: Comparison) -> Table:
@@ -161,9 +166,11 @@ def score_by_step(comparison: Comparison, most: int = 8) -> Table:
 def score_by_scenario(comparison: Comparison) -> Table:
     """Scenarios run down the page, as in the ProgModel paper's table for Snips."""
     columns = _step_columns(comparison, comparison.metric, 8) or [metric_column(comparison.metric)]
-    tables = [entry_table(part, "", "", columns) for part in comparison.parts]
+    tables = [entry_table(part, "", "", columns, groups={"": part.ordered}) for part in comparison.parts]
     groups = {part.title: table.rows for part, table in zip(comparison.parts, tables, strict=True)}
-    return Table("scenarios", f"{metrics()[comparison.metric].title} by scenario", tables[0].columns, groups)
+    return replace(
+        tables[0], name="scenarios", title=f"{metrics()[comparison.metric].title} by scenario", groups=groups
+    )
 
 
 def forgetting(comparison: Comparison) -> Table:
@@ -206,7 +213,7 @@ def model_size(comparison: Comparison, most: int = 5) -> Table:
 def failed_cells(failures: Iterable[Failure]) -> Table:
     rows = [
         [
-            Value(f.row),
+            Value(f.row, key=file_name(f.row)),
             Value(f.scenario),
             Value(str(f.seed), f.seed),
             Value(f.error.strip().split("\n")[-1][:300]),
@@ -232,5 +239,5 @@ def coverage(records: Sequence[Record], failures: Sequence[Failure], planned: It
         return Value("; ".join(word + ", ".join(each) for word, each in seeds.items() if each) or MISSING)
 
     rows, scenarios = (sorted({str(place[index]) for place in wanted}) for index in (0, 1))
-    body = [[Value(row), *(cell(row, scenario) for scenario in scenarios)] for row in rows]
+    body = [[Value(row, key=file_name(row)), *(cell(row, scenario) for scenario in scenarios)] for row in rows]
     return Table("coverage", "Seeds run, failed and missing", ["Strategy", *scenarios], {"": body})

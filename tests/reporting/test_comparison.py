@@ -5,7 +5,7 @@ from fake_records import CPU, GPU, fake_board, fake_failure, fake_record, fake_r
 
 from clnlu_bench.records.schema import Code, EncoderInfo, Record
 from clnlu_bench.reporting import tables
-from clnlu_bench.reporting.advice import picks
+from clnlu_bench.reporting.advice import advice
 from clnlu_bench.reporting.forgotten import most_forgotten
 from clnlu_bench.reporting.grouping import comparisons
 
@@ -27,15 +27,26 @@ def test_categories_rank_apart_and_near_rows_share_a_rank():
     }
 
 
-def test_the_advice_offers_a_quicker_row_of_the_same_rank():
-    [found] = comparisons(
-        [
-            *fake_row("slow", skill=1, seconds=9),
-            *fake_row("quick", skill=0.995),
-            *fake_row("bad", skill=0.2, seconds=0.1),
-        ]
-    )
-    assert [pick.entry.label for pick in picks(found)] == ["slow", "quick"]
+def test_the_advice_shows_a_tie_and_which_of_the_two_is_quicker():
+    rows = fake_row("slow", skill=1, seconds=9), fake_row("quick", skill=0.995), fake_row("bad", skill=0.2, seconds=0.1)
+    found = advice(*comparisons(record for row in rows for record in row))
+    assert (found.best.label, [each.label for each in found.tied]) == ("slow", ["quick"])
+    assert found.remarks[0] == "Of those, quick updates 9 times as fast."
+
+
+def test_the_advice_is_the_best_row_whatever_it_stores_and_never_a_bound_or_a_point_of_a_sweep():
+    unfit = [*fake_row("joint", skill=1, category="bound"), *fake_row("mell[gamma=1]", skill=1)]
+    rows = [*fake_row("replay", skill=0.9, category="rehearsal"), *fake_row("accrue", skill=0.3)]
+    found = advice(*comparisons(unfit + rows))
+    assert (found.best.label, found.tied) == ("replay", []) and "no utterances, the best is accrue" in found.remarks[-1]
+    assert advice(*comparisons(unfit)) is advice(*comparisons(fake_row("ft", protocol=1))) is None
+
+
+def test_bold_marks_the_best_of_a_scenarios_block():
+    rows = {"a": (0.9, "rehearsal-free"), "b": (0.5, "rehearsal-free"), "c": (1, "rehearsal")}
+    records = [fake_record(r, skill=s, category=c, scenario=on) for r, (s, c) in rows.items() for on in ("x", "y")]
+    table = tables.score_by_scenario(*comparisons(records))
+    assert [row[0].text for row in table.rows if row[-1].best] == ["c", "c"]
 
 
 def column(table, title):
@@ -63,7 +74,7 @@ def test_a_row_above_every_bound_is_a_fault_of_the_bounds():
 def test_our_method_is_marked_under_any_name_and_no_other_is():
     [found] = comparisons([*fake_row("renamed", strategy="accrue", skill=1), *fake_row("accrue", strategy="mine.py")])
     assert [*lines(tables.leaderboard(found))] == ["renamed (ours)", "accrue"]
-    assert picks(found)[0].entry.label == "renamed (ours)"
+    assert advice(found).best.label == "renamed (ours)"
 
 
 def test_forgetting_is_compared_on_one_schedule_and_transfer_on_any():

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -19,6 +20,7 @@ from clnlu_bench.files import file_name
 from clnlu_bench.reporting.escaping import printable
 from clnlu_bench.reporting.pages import board_page
 
+PUBLISHED = Path(__file__).parents[2] / "reports"
 HOSTILE_BOARD = f"boards/{file_name('../<b>')}"
 
 
@@ -55,15 +57,18 @@ def test_reading_records_stays_light(run_folder, call, unwanted):
 
 
 def test_every_figure_is_drawn_and_a_row_keeps_its_colour(site):
-    figures = {path.stem: path.read_text() for path in (site / "boards/atis/figures").iterdir()}
-    coloured = ["curves", "parameters", "score-against-size", "score-against-time"]
+    figures = {path.stem: path.read_text() for path in (site / "boards/atis/figures").glob("*.svg")}
+    coloured = ["gap", "curves", "parameters", "score-against-size", "score-against-time"]
     assert figures.keys() == {*coloured, "forgetting-matrix", "sweep-mell-gamma"}
     assert all("#d55e00" in figures[name] for name in coloured)
+    assert not any("<image" in each for each in figures.values())
 
 
-def test_all_links_are_local_and_lead_somewhere(site):
+def test_all_links_lead_somewhere_and_only_those_to_papers_leave_the_site(site):
     for page in site.rglob("*.html"):
-        for address in re.findall(r'(?:href|src)="([^"]*)"', page.read_text()):
+        for address in re.findall(r'(?:href|src|data)="([^"]*)"', page.read_text()):
+            if address.startswith("https://") and page.parent.name in ("strategies", "reproduction"):
+                continue
             path, _, anchor = address.partition("#")
             target = page.parent / (path or page.name)
             assert address == "data:," or (target.is_file() and (not anchor or f'id="{anchor}"' in target.read_text()))
@@ -77,6 +82,7 @@ def test_csv_holds_the_mean_the_interval_and_the_seeds(site, run_folder):
     ]
     assert float(row["Slot F1"]) == pytest.approx(sum(wanted) / 3, abs=1e-4)
     assert float(row["Slot F1 ±95%"]) > 0 and row["Slot F1 seeds"] == "3"
+    assert 0 < float(row["p vs best"]) < 0.01 and row["p vs best seeds"] == "3"
 
 
 def test_hostile_names_stay_plain_text(site, hostile_names):
@@ -95,13 +101,13 @@ def test_hostile_names_stay_plain_text(site, hostile_names):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs, on PATH")
-def test_every_latex_table_compiles(site, tmp_path):
-    body = "\\clearpage\n".join(path.read_text() for path in site.rglob("*.tex"))
+def test_every_latex_table_compiles_and_fits_its_page(site, tmp_path):
+    body = "\\clearpage\n".join(path.read_text() for each in (site, PUBLISHED) for path in each.rglob("*.tex"))
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "all.tex").write_text(preamble + body + r"\end{document}")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0 and "Overfull" not in done.stdout, done.stdout[-2000:]
+    assert done.returncode == 0 and not re.search("Overfull|too large", done.stdout), done.stdout[-2000:]
 
 
 def test_rendering_repeats_exactly_and_check_notices_a_change(tmp_path):
@@ -138,7 +144,9 @@ def test_a_users_row_is_ranked_among_the_published_ones(tmp_path):
     page = report([run, board.parent], tmp_path / "out").parent / "boards/fake"
     assert (page / "tables/leaderboard.csv").read_text().splitlines()[1].startswith("Rehearsal-free,mine,1,100")
     assert "missing: 0, 1, 2" in (page / "README.md").read_text()
-    assert "--strategy mine.py --seeds 0,1,2 --device cuda" in (page / "index.html").read_text()
+    assert "mine.py --seeds 0,1,2 --set run.precision=bfloat16 --device cuda" in (page / "index.html").read_text()
+    assert "| mine (yours)" in (page / "README.md").read_text()
+    assert "Your rows\n\n- mine on fake" in (tmp_path / "out/README.md").read_text()
 
 
 def test_the_command_that_repeats_a_row_survives_the_shell():
@@ -149,7 +157,7 @@ def test_the_command_that_repeats_a_row_survives_the_shell():
     assert parse_assignments([words[at + 1] for at, word in enumerate(words) if word == "--set"]) == {
         key if key in ("scenario.size", "train.lr") else f"mell[gamma=0.1]:{key}": value
         for key, value in overrides.items()
-    }
+    } | {"run.precision": "float32"}
 
 
 def test_scenarios_of_different_lengths_show_their_steps_apart():

@@ -32,14 +32,16 @@ def test_claims_hold_fail_or_stay_open(board):
     verdicts = verdicts_of(ours, board)
     assert verdicts["t-ProgModel beats fine-tuning"][0] == "does not hold"
     assert verdicts["c-ProgModel beats fine-tuning"][0] == "holds"
-    assert verdicts["ProgModel grows more slowly than FT-Cp"][:2] == ["holds", "+3.00"]
-    assert verdicts["ProgModel converges in fewer epochs"] == [
-        "not tested",
-        "–",
-        "Epochs an update",
-        "joint",
-        "not run",
+    assert verdicts["ProgModel grows more slowly than FT-Cp"][:6] == [
+        "holds",
+        "MB added an update",
+        "1.00",
+        "ft-cp",
+        "4.00",
+        "-3.00",
     ]
+    untested = ["not tested", "Epochs an update", "–", "joint", "–", "–", "0", "not run"]
+    assert verdicts["ProgModel converges in fewer epochs"] == untested
     level = verdicts_of(fake_row("c-progmodel", skill=0.7, **ATIS), board)
     assert level["c-ProgModel beats fine-tuning"][0] == "undecided"
 
@@ -83,6 +85,14 @@ def test_the_papers_ft_cp_stands_beside_the_best_of_our_fine_tuned_rows():
     records = [record for row, skill in skills.items() for record in fake_row(row, skill=skill, **ATIS)]
     rows = tables_of(records)["atis-slot_f1"]
     assert [row[-1] for row in rows if row[0] == "ft-cp"] == ["89.67", "100.00"]
+    assert "ours, best of ft, ft-lr, ft-cp" in [row[1] for row in rows]
+
+
+def test_a_difference_is_that_of_the_figures_shown_on_the_shared_seeds(board):
+    ours = fake_row("c-progmodel", (1, 2), skill=0.8, **ATIS) + fake_row("c-progmodel", [7], skill=0, **ATIS)
+    _, _, own, _, rival, difference, seeds, _ = verdicts_of(ours, board)["c-ProgModel beats fine-tuning"]
+    assert (own, seeds) == (f"{sum(each.steps[-1].scores['slot_f1'] for each in ours[:2]) / 2:.2f}", "2")
+    assert float(difference) == pytest.approx(float(own) - float(rival))
 
 
 def test_a_stand_in_keeps_its_own_name():
