@@ -47,6 +47,7 @@ from .models.tokens import widened as widened
 from .models.transformer import Transformer as Transformer
 from .models.word_encoder import Vocabulary as Vocabulary
 from .models.word_encoder import WordEmbedding as WordEmbedding
+from .models.word_encoder import WordEncoder as WordEncoder
 from .problems.frame import NO_ANSWER as NO_ANSWER
 from .problems.frame import Frame as Frame
 from .problems.frame import Span as Span

@@ -50,9 +50,13 @@ class SolvedHead(Head):
         """Freeze the encoder, and take in the step's training data."""
         learner.model.encoder.requires_grad_(False)
         y = learner.train_data.y
-        chunks = learner.features(learner.train_data).split(CHUNK), y[y != IGNORE].split(CHUNK)
-        for features, labels in zip(*chunks, strict=True):
-            self.add(self.lift(features), labels)
+        self.absorb(learner.features(learner.train_data), y[y != IGNORE])
+
+    def absorb(self, features: Tensor, y: Tensor) -> None:
+        if self.tasks is None:
+            self.grow(y, y)
+        for part, labels in zip(features.split(CHUNK), y.split(CHUNK), strict=True):
+            self.add(self.lift(part), labels)
         self.solve()
 
     def forward(self, features: Tensor, t: Tensor) -> Tensor:

@@ -13,10 +13,10 @@ BATCH = 128
 
 
 def linear_maps(model: Model) -> dict[str, nn.Module]:
-    """The layers that compute W [z; 1]. For a one-way LSTM, z is the input beside the previous state."""
+    """Its encoder's and head's layers that compute W [z; 1]. For an LSTM, z is the input and the previous state."""
     return {
         name: layer
-        for name, layer in model.named_modules()
+        for name, layer in Model(model.encoder, model.head).named_modules()
         if isinstance(layer, nn.LSTM | nn.Linear | LabelHead) and layer.bias is not None
     }
 
@@ -37,6 +37,7 @@ def add_moments(moments: dict[str, Tensor], model: Model, examples: Examples) ->
         if isinstance(layer, nn.LSTM):
             z = torch.cat([z, functional.pad(output[0], (0, 0, 1, -1))], -1)
         # A transformer's inner layers get their tokens packed, with no padding to leave out.
+        z = z[:, 1:] if layer is model.head and model.encoder.whole_first else z
         rows = z[batch.x.mask] if z.shape[:2] == batch.x.shape else z.flatten(0, -2)
         rows = functional.pad(rows.float(), (0, 1), value=1)
         with torch.autocast(z.device.type, enabled=False):
@@ -46,6 +47,6 @@ def add_moments(moments: dict[str, Tensor], model: Model, examples: Examples) ->
     model.eval()
     for start in range(0, len(examples), BATCH):
         batch = examples[start : start + BATCH]
-        model(batch.x, batch.t)
+        model.head(model.encoder(batch.x))
     for hook in hooks:
         hook.remove()

@@ -4,88 +4,98 @@ Changing a map by Δ moves its outputs on earlier data by exactly tr(Δ M Δᵀ)
 sum of zzᵀ over the inputs z that it has met. docs/accrue.md has the method and its ablation.
 """
 
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
-from clnlu_bench import Learner, Model, Search, mixed_precision
+from clnlu_bench import (
+    IGNORE,
+    IMPOSSIBLE,
+    Examples,
+    Learner,
+    Model,
+    Search,
+    Transformer,
+    build_model,
+    mixed_precision,
+    widened,
+)
 
-from ._closed_form import FourierFeatures, SolvedHead, train_base
+from ._closed_form import train_base
+from ._domains import FrameTagger, Tagger, fixed_vectors
 from ._moments import add_moments, linear_maps, matrix
+from ._recursive import RecursiveHead
 from .finetune import FineTune
 
-SLOTS, INTENTS = ("slots",), ("tasks", "classes")
-
-
-class RecursiveHead(SolvedHead):
-    """Ridge regression by recursive least squares. Keeping (M + λI)⁻¹ makes a small step cheap."""
-
-    def __init__(self, size: int, by_task: bool, settings: "Accrue.Settings") -> None:
-        super().__init__(settings.features, by_task)
-        self.fourier = FourierFeatures(size, settings.features, settings.gamma)
-        self.inverse_moment: Tensor = nn.Buffer(torch.eye(settings.features) / settings.ridge)
-
-    def lift(self, features: Tensor) -> Tensor:
-        return self.fourier.forward(super().lift(features))
-
-    def add(self, lifted: Tensor, y: Tensor) -> None:
-        super().add(lifted, y)
-        spread = lifted @ self.inverse_moment
-        root = torch.linalg.cholesky(spread @ lifted.T + torch.eye(len(y), device=y.device))
-        errors = functional.one_hot(y, len(self.counts)) - lifted @ self.weight
-        gain, surprise = (torch.linalg.solve_triangular(root, each, upper=False) for each in (spread, errors))
-        self.weight.addmm_(gain.T, surprise)
-        self.inverse_moment.addmm_(gain.T, gain, alpha=-1)
+TAGS, INTENTS = ("slots", "frames"), ("tasks", "classes", "frames")
+# Domains are few and far apart.
+DOMAIN_FEATURES = 1000
 
 
 class Accrue(FineTune):
-    """A tagger trains all its linear maps under that penalty. An intent model moves only its last map, for
-    which the penalised problem has a closed form."""
+    """A tagger trains all its linear maps under that penalty. An intent needs only a last map, for which the
+    penalised problem has a closed form."""
 
     class Settings(FineTune.Settings):
-        # Slots
-        lr_scale: Annotated[float, Search(0.03, 3, log=True, problems=SLOTS)] = Field(1, gt=0)
-        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, problems=SLOTS)}
-        hold: Annotated[float, Search(0.03, 10, log=True, problems=SLOTS)] = Field(0.3, ge=0)
+        # Tags
+        lr_scale: Annotated[float, Search(0.03, 3, log=True, problems=TAGS)] = Field(1, gt=0)
+        train_search: ClassVar[dict[str, Search]] = {"epochs": Search(3, 40, log=True, problems=TAGS)}
+        hold: Annotated[float, Search(0.03, 10, log=True, problems=TAGS)] = Field(1, ge=0)
         # Intents
-        base_weight: Annotated[float, Search(0, 1, problems=INTENTS)] = Field(0.5, ge=0, le=1)
+        base_weight: Annotated[float, Search(0, 1, problems=("tasks",))] = Field(0.5, ge=0, le=1)
         depths: int = Field(3, ge=1)
         features: int = Field(3600, ge=1)
         gamma: Annotated[float, Search(0.1, 4, log=True, problems=INTENTS)] = Field(1, gt=0)
-        ridge: Annotated[float, Search(0.03, 3, log=True, problems=INTENTS)] = Field(0.15, gt=0)
+        ridge: Annotated[float, Search(0.01, 3, log=True, problems=INTENTS)] = Field(0.05, gt=0)
 
     settings: Settings
-    works_with = SLOTS + INTENTS
+    works_with = ("slots", "tasks", "classes", "frames")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.moments: dict[str, Tensor] = {}
         self.anchors: dict[str, Tensor] = {}
+        # For each label before this step, whether training has met it.
+        self.taught = torch.zeros(0, dtype=torch.bool)
 
     def build_model(self, learner: Learner) -> Model:
-        model = super().build_model(learner)
-        if not learner.setup.problem.per_word:
-            model.encoder.read_depths(self.settings.depths)
-            model.head = RecursiveHead(model.encoder.size, learner.setup.problem.task_known, self.settings)
-        return model
+        model, problem, own = super().build_model(learner), learner.setup.problem, self.settings
+        if not problem.per_word:
+            model.encoder.read_depths(own.depths)
+            model.head = RecursiveHead(model.encoder.size, problem.task_known, own.features, own.gamma, own.ridge)
+            return model
+        with torch.random.fork_rng(devices=[]):
+            size = 2 * fixed_vectors(model.encoder, model.encoder.tokenize([])).shape[2]
+            features = min(own.features, DOMAIN_FEATURES)
+            if not problem.is_joint:
+                return Tagger(model, RecursiveHead(size, False, features, own.gamma, own.ridge))
+            reader = None
+            if isinstance(model.encoder, Transformer):
+                reader = build_model("classes", learner.setup.encoder).encoder.requires_grad_(False)
+                reader.read_depths(own.depths)
+            finder = RecursiveHead(reader.size if reader else size, False, own.features, own.gamma, own.ridge)
+            return FrameTagger(model, finder, reader)
 
     def fit(self, learner: Learner) -> None:
-        if isinstance(head := learner.model.head, RecursiveHead):
+        if isinstance(model := learner.model, Tagger):
+            self._learn_tags(learner, model)
+        elif isinstance(model.head, RecursiveHead):
             if learner.is_base:
                 self._adapt_encoder(learner)
-            head.learn(learner)
-        else:
-            self._train_tagger(learner)
+            model.head.learn(learner)
 
     def _adapt_encoder(self, learner: Learner) -> None:
-        """Go only part of the way to the base model, so that features still serve labels yet to come."""
+        """Go only part of the way to the base model, so that features still serve labels yet to come.
+
+        With no task to narrow the choice, old labels must stay apart from all of those, so it does not go at all.
+        """
         encoder = learner.model.encoder
         if learner.setup.encoder.reads_words:  # it has no published weights to stay near
             train_base(learner)
-        elif self.settings.base_weight:
+        elif learner.setup.problem.task_known and self.settings.base_weight:
             published = [parameter.detach().clone() for parameter in encoder.parameters()]
             encoder.read_depths(1)
             train_base(learner)
@@ -93,14 +103,41 @@ class Accrue(FineTune):
             for parameter, start in zip(encoder.parameters(), published, strict=True):
                 parameter.data.lerp_(start, 1 - self.settings.base_weight)
 
-    def _train_tagger(self, learner: Learner) -> None:
-        model = learner.model
-        if not learner.is_base:
-            model.requires_grad_(False)  # nothing but a linear map has moments to hold it
+    def _learn_tags(self, learner: Learner, model: Tagger) -> None:
+        data = learner.train_data
+        labels, taught = data.y[data.y != IGNORE], widened(self.taught.to(learner.device), len(learner.labels))
+        is_new = (data.y != IGNORE) & ~taught[data.y.clamp(min=0)]
+        if learner.is_base:
+            learner.model = Model(model.encoder, model.head)  # as the other rows have it, so that it is shared
+            learner.run_epochs()
+            learner.model = model
+            model.place(data, is_new)
+        else:
+            model.eval().requires_grad_(False)  # nothing but a linear map has moments to hold it
             self.anchors = {name: matrix(layer.requires_grad_()).detach() for name, layer in linear_maps(model).items()}
-        learner.run_epochs()
-        self.anchors = {}
-        add_moments(self.moments, model, learner.train_data)
+            data = replace(data, t=model.place(data, is_new))
+            if model.opening is None:
+                data = self._with_earlier_slots(learner, data, taught)
+            learner.train_data = data
+            learner.make_train_dataloader()
+            learner.run_epochs()
+            model.close()
+        self.anchors, self.taught = {}, taught.index_fill(0, labels, True)
+        add_moments(self.moments, model, data)
+
+    @torch.no_grad()
+    def _with_earlier_slots(self, learner: Learner, data: Examples, taught: Tensor) -> Examples:
+        """Familiar data that has slots, but none of an earlier type, was not marked for those. The model marks them."""
+        is_slot = taught.new_tensor([name[:2] in ("B-", "I-") for name in learner.labels])
+        marked = data.y[data.y != IGNORE].unique()
+        if "O" not in learner.labels or not is_slot[marked].any() or (is_slot & taught)[marked].any():
+            return data
+        y, earlier = data.y.clone(), len(self.taught)
+        for rows, x in data.x.by_length():
+            found = learner.model.decode(learner.model(x).masked_fill(~taught[:, None], IMPOSSIBLE)[:, :earlier], x)
+            given = y[rows, : found.shape[1]]
+            y[rows, : found.shape[1]] = torch.where(given == learner.labels.index("O"), found, given)
+        return replace(data, y=y)
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""

@@ -59,6 +59,7 @@ class Ensemble(SolvedHead):
         return features
 
     def add(self, lifted: Tensor, y: Tensor) -> None:
+        super().add(lifted, y)
         for member in self._members():
             member.add(member.lift(lifted), y)
 
@@ -67,7 +68,10 @@ class Ensemble(SolvedHead):
             member.solve()
 
     def forward(self, features: Tensor, t: Tensor) -> Tensor:
-        votes = [self.narrowed(member(features, t), t).log_softmax(1) for member in self._members()]
+        # With little data, a discriminant can lie far under the usual score of a label that cannot be the answer.
+        barred = self.narrowed((self.counts == 0).float().expand(len(features), -1), t) != 0
+        scores = (each.lift(features) @ each.weight + each.bias for each in self._members())
+        votes = [each.masked_fill(barred, -torch.inf).log_softmax(1) for each in scores]
         return torch.stack(votes).logsumexp(0) - math.log(len(votes))
 
     def probabilities(self, scores: Tensor) -> Tensor:

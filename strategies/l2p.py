@@ -61,6 +61,7 @@ class L2P(Strategy):
 
     def before_training_exp(self, learner: Learner, **_: Any) -> None:
         self.absent = learner.train_data.y.bincount(minlength=len(learner.labels)) == 0
+        self.absent &= (~self.absent).sum() > 1  # a label alone would have nothing to be told from
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """As in the authors' code, only the step's own labels compete."""

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench import Head, Learner, Model, Search, Strategy, extended
+from clnlu_bench import Head, Learner, Model, Search, Strategy, extended, widened
 
 from ._closed_form import train_base
 
@@ -27,7 +27,7 @@ class CosineHead(Head):
 
     def grow(self, y: Tensor, t: Tensor) -> None:
         labels = max(len(self.is_old), int(y.max()) + 1)
-        self.is_old = torch.arange(labels, device=y.device) < len(self.is_old)
+        self.is_old = widened(self.is_old, labels)
         self.weight = extended(self.weight, self._drawn(max(0, labels - len(self.weight)), self.weight.shape[1]))
 
     def forward(self, features: Tensor, t: Tensor | None = None) -> Tensor:
@@ -74,3 +74,4 @@ class SeqStar(Strategy):
         learner.model.encoder.requires_grad_(False)
         learner.train_epochs = math.ceil(self.settings.updates / len(learner.dataloader))
         learner.descend(learner.groups(self.settings.head_lr))
+        learner.model.get_buffer("head.is_old")[learner.train_data.y] = True

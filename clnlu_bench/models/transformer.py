@@ -38,8 +38,8 @@ class Transformer(Encoder):
         # RoBERTa's family counts positions from just after its padding id.
         self.first_position = getattr(getattr(self.network, "embeddings", None), "padding_idx", -1) + 1
         positions = getattr(self.network.config, "max_position_embeddings", settings.max_length)
-        longest = min(settings.max_length, positions - self.first_position)
-        self.settings = settings.model_copy(update={"max_length": longest})
+        self.positions = positions - self.first_position
+        self.settings = settings.model_copy(update={"max_length": min(settings.max_length, self.positions)})
         self.inner_depths: list[int] = []
         self.pooler = self._take_pooler()
         for module in self.network.modules():
@@ -149,6 +149,8 @@ class Transformer(Encoder):
         """The last layer's states (B, P + L, size), after any `prompts` (B, P, d), which stand as embeddings do."""
         inputs, mask = torch.where(x.mask, x.ids, self.pad_id), x.mask
         if prompts is not None:
+            if prompts.shape[1] + x.shape[1] > self.positions:
+                raise ClnluError(f"An utterance and its prompts have over {self.positions} tokens, which is too many.")
             inputs = torch.cat([prompts, self.embedded(inputs)], 1)
             mask = functional.pad(mask, (prompts.shape[1], 0), value=True)
         with mixed_precision(x):

@@ -10,6 +10,8 @@ from clnlu_bench.problems.statistics import holm, is_gain
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
 from clnlu_bench.reporting.rows import about
+from clnlu_bench.reporting.table import Table, Value
+from clnlu_bench.reporting.tables import comparable_time, metric_column
 
 NEXT = "next_score"
 # A cost must be this many times lower to be worth a word.
@@ -93,6 +95,19 @@ def advice(comparison: Comparison) -> Advice | None:
     scores = {e: found.mean for e in comparison.contenders if (found := e.estimate(basis))}
     ranked = dict(sorted(scores.items(), key=lambda pair: -pair[1]))
     return Advice(comparison, basis, ranked) if scores and not comparison.caveat else None
+
+
+def overview(comparisons: Sequence[Comparison]) -> Table:
+    rows = []
+    for found in filter(None, map(advice, comparisons)):
+        on = found.comparison
+        figures = metric_column(on.metric), comparable_time(on), metric_column("model_mb")
+        for entry in (found.best, *found.tied):
+            why = "Best" if entry is found.best else "Cannot be told from the best"
+            rows.append([Value(on.title), Value(entry.label), Value(why), *(each.cell(entry) for each in figures)])
+    columns = ["Board", "Strategy", "Why", "Final score", "Updates (s)", "Size (MB)"]
+    note = "The score is the board's main one. Times compare only within a board. Earlier protocols are left out."
+    return Table("overview", "Which strategy to pick", columns, {"": rows}, note)
 
 
 def _is_within_noise(one: float, other: float, count: int) -> bool:

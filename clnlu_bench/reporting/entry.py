@@ -12,6 +12,7 @@ import numpy as np
 from clnlu_bench.files import file_name
 from clnlu_bench.problems.statistics import Array, Difference, Estimate, estimate, influence, paired_test
 from clnlu_bench.records.schema import HALVED, Hardware, Record
+from clnlu_bench.settings import EncoderSettings
 from clnlu_bench.streams.stream import UNSLICED
 
 
@@ -57,6 +58,7 @@ class Outcome:
         """Everything that says which encoder this is. Mixed precision rounds weights more than float16 does."""
         encoder = self.record.encoder
         settings = {key: value for key, value in self.record.settings.items() if key.startswith("encoder.")}
+        settings = EncoderSettings().public("encoder.") | settings  # a record may predate a setting
         return json.dumps([encoder.name, encoder.revision.removesuffix(HALVED), settings], sort_keys=True)
 
 

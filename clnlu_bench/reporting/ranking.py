@@ -7,7 +7,7 @@ from statistics import fmean, geometric_mean
 from clnlu_bench import registry
 from clnlu_bench.reporting.comparison import Comparison
 from clnlu_bench.reporting.entry import Entry
-from clnlu_bench.reporting.rows import about
+from clnlu_bench.reporting.rows import about, described
 from clnlu_bench.reporting.table import MISSING, Table, Value
 from clnlu_bench.reporting.tables import anchor, board_folder
 
@@ -70,12 +70,14 @@ def ranking(comparisons: Sequence[Comparison]) -> Table | None:
 
 
 def _lines(boards: Sequence[Comparison]) -> list[Line]:
-    lines: dict[tuple[str, bool], Line] = {}
+    lines: dict[tuple[str, str, bool], Line] = {}
+    built_in = {each.name for each in described()}
     for board in boards:
         for entry in (each for each in board.contenders if each.score and each.is_as_defined):
             name = registry.about()["same_rows"].get(entry.record.row, entry.record.row)
             label = name + " (ours)" * (entry.record.strategy == registry.about()["ours"])
-            lines.setdefault((name, entry.is_own), Line(label)).entries.setdefault(board, entry)
+            label += f" ({entry.record.strategy})" * (not about(entry.record) and name in built_in)
+            lines.setdefault((name, entry.record.strategy, entry.is_own), Line(label)).entries.setdefault(board, entry)
     return list(lines.values())
 
 

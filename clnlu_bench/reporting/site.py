@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from clnlu_bench import registry
 from clnlu_bench.boards.search import BoardSearch
 from clnlu_bench.reporting import formats, rows, tables
-from clnlu_bench.reporting.advice import Advice, advice
+from clnlu_bench.reporting.advice import Advice, advice, overview
 from clnlu_bench.reporting.claims import VERDICTS
 from clnlu_bench.reporting.comparison import CATEGORIES, Comparison
 from clnlu_bench.reporting.entry import describe
@@ -43,7 +43,8 @@ def site_files(pages: Sequence[BoardPage]) -> dict[str, str]:
             files[f"{folder}tables/{table.name}.csv"] = formats.comma_separated(table)
 
     own = [(each, entry) for each in comparisons for entry in each.ordered if entry.is_own]
-    add("", "overview", [("core", core)] if core else [], ranking=core, picks=_picks(comparisons), own=own)
+    front = [("clnlu-bench", each) for each in (core, overview(comparisons)) if each]
+    add("", "overview", front, ranking=core, picks=_picks(comparisons), own=own)
     add("strategies/", "strategies", [], described=rows.described())
     if papers:
         add("reproduction/", "reproduction", [("Reproduction", t) for each in papers for t in each.tables])

@@ -17,7 +17,9 @@ class WeightsAndBiases(WandBLogger):  # type: ignore[misc]
 
     def __init__(self, cell: Cell, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        run = {"id": secrets.token_hex(8), "group": cell.id.board, "reinit": "create_new"}
+        run: dict[str, object] = {"id": secrets.token_hex(8), "group": cell.id.board, "reinit": "create_new"}
+        # Nothing of the machine, the checkout or the console goes along.
+        run["settings"] = {"console": "off", "disable_git": True, "x_disable_meta": True, "x_disable_stats": True}
         super().__init__("clnlu-bench", str(cell), save_code=False, dir=folder, config=cell.id.model_dump(), params=run)
 
     def before_run(self) -> None:

@@ -37,7 +37,8 @@ class DevScorer:
     @cached_property
     def features(self) -> Remembered | None:
         encoder, x = self.model.encoder, self.learner.dev_data.x
-        return self.learner.stages.features(encoder, x) if self.model.features_are_fixed else None
+        with remembering(encoder, None):  # those of the training data may claim to be all that is asked for
+            return self.learner.stages.features(encoder, x) if self.model.features_are_fixed else None
 
     def _frames(self, y: Tensor, batch: Examples) -> Iterator[Frame]:
         return self.problem.frames(labels_by_utterance(y, batch.y != IGNORE), self.learner.labels)
@@ -60,16 +61,18 @@ class DevScorer:
     @torch.no_grad()
     def watch(self) -> None:
         """Score for the curve alone: off the clock, and so that training goes on as it would have."""
-        stages = self.learner.stages
-        if not self.batches or stages.code.has_altered(self.model):  # a hook may be collecting what it sees
-            return
-        modes, now = {layer: layer.training for layer in self.model.modules()}, stages.seconds()
+        stages, now = self.learner.stages, self.learner.stages.seconds()
+        if self.batches and not stages.code.has_altered(self.model):  # a hook may be collecting what it sees
+            self._watch()
+        stages.set_clock(now)
+
+    def _watch(self) -> None:
+        modes, device = {layer: layer.training for layer in self.model.modules()}, self.learner.device
         with (
             suppress(Exception),  # a strategy may be training its network for something other than labels
-            torch.random.fork_rng([stages.device] * (stages.device.type == "cuda")),
+            torch.random.fork_rng([device] * (device.type == "cuda")),
             remembering(self.model.encoder, self.features),
         ):
             self._outputs()
         for layer, mode in modes.items():
             layer.training = mode
-        stages.set_clock(now)

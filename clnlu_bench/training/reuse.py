@@ -3,6 +3,7 @@
 import io
 import json
 import random
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
@@ -37,8 +38,10 @@ def share_base_stage(learner: "Learner") -> None:
         figures = bytearray(json.dumps(learner.curves.state_dict()).encode())
         return {**learner.model.state_dict(), CURVES: torch.frombuffer(figures, dtype=torch.uint8)}
 
+    own_figures, learner.curves.noted = learner.curves.noted, defaultdict(list)
     recipe = _recipe(learner)
     state = learner.stages.shared(recipe, compute) if recipe else compute()
+    learner.curves.noted = own_figures
     learner.curves.load_state_dict(json.loads(state.pop(CURVES).numpy().tobytes()))
     _skip_epochs(learner, len(learner.curves.epochs))
     load_grown(learner.model, state)

@@ -81,6 +81,7 @@ def test_against_avalanche(benchmark, real_data, tmp_path, work):
 
     def ours(precision):
         settings = shortened | {"train.epochs": epochs, "train.patience": 0, "run.precision": precision}
+        settings["run.dev_curve"] = False  # the yardstick draws none
         options = [*(f"--set={k}={v}" for k, v in settings.items()), *(f"--strategy={row}" for row in rows)]
         command = [CLNLU, "run", board, f"--seeds={seeds}", f"--out={tmp_path / precision}", *options]
         figures[precision] = {"seconds": timed(command, CLNLU_CACHE=str(tmp_path / precision / "cache"))[0]}

@@ -53,3 +53,13 @@ def test_a_gpu_trains_as_the_cpu_does(tmp_path, tiny_bert, scenario, strategy, t
 def test_a_loss_that_diverges_is_an_error(tmp_path):
     with pytest.raises(ClnluError, match="The loss became"):
         records_of(tmp_path, "finetune", device="cuda", settings={"train.lr": 1e37})
+
+
+def test_the_dev_curve_of_a_frozen_encoder_is_the_cpus(tmp_path):
+    curves, settings = [], {"encoder.dropout": 0, "run.precision": "float32", "train.epochs": 3}
+    for device in ("cuda", "cpu"):
+        experiment = experiment_of(tmp_path, "freeze", scenario="demo-intents", settings=settings, device=device)
+        experiment.advance()
+        experiment.advance()
+        curves.append([each.figures["dev_score"] for each in experiment.results[0].epochs])
+    assert curves[0] == pytest.approx(curves[1], abs=5)

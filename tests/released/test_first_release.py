@@ -9,11 +9,12 @@ import clnlu_bench
 from clnlu_bench import ClnluError, registry
 from clnlu_bench.records.store import RecordFolder
 
-ACCRUE, SMALL = (Path(__file__).with_name(name) for name in ("accrue", "small"))
+ACCRUE, INTENTS, SMALL = (Path(__file__).with_name(name) for name in ("accrue", "accrue-intents", "small"))
 
 
 @pytest.mark.parametrize(
-    ("run", "row"), [(ACCRUE, "accrue"), *((SMALL, row) for row in ("progmodel", "mell", "replay"))]
+    ("run", "row"),
+    [(ACCRUE, "accrue"), (INTENTS, "accrue"), *((SMALL, row) for row in ("progmodel", "mell", "replay"))],
 )
 def test_a_kept_model_predicts_as_it_did_and_says_why_it_cannot_learn(run, row):
     (record,) = (each for each in RecordFolder(run).records() if each.row == row)

@@ -3,8 +3,9 @@ from pathlib import Path
 
 from fake_records import fake_row
 
-from clnlu_bench import registry
+from clnlu_bench import EncoderSettings, registry
 from clnlu_bench.boards.board import Board
+from clnlu_bench.records.store import RecordFolder
 from clnlu_bench.reporting.grouping import comparisons
 from clnlu_bench.reporting.ranking import ranking
 from clnlu_bench.reporting.rows import described
@@ -23,7 +24,12 @@ def lines(records):
 
 
 def test_rows_rank_by_their_mean_gap_and_none_gains_by_lacking_a_board():
-    rows = [*on("atis", "half", 1), *on("atis", "ft", 0), *on("snips-domains", "seq", 1), *on("snips", "outside", 1)]
+    rows = [
+        *on("atis", "half", 1),
+        *on("atis", "ft", 0, strategy="finetune"),
+        *on("snips-domains", "seq", 1, strategy="finetune"),
+        *on("snips", "outside", 1),
+    ]
     found = lines([*BOUNDS, *rows, *on("atis", "top", 1), *on("snips-domains", "top", 1)])
     assert [(name, each["Rank"], each["Mean gap"]) for name, each in found.items()] == [
         ("top", "1", "0.00"),
@@ -31,6 +37,21 @@ def test_rows_rank_by_their_mean_gap_and_none_gains_by_lacking_a_board():
         ("half", "incomplete", "–"),
     ]
     assert (found["half"]["snips-domains"], found["top"]["Time"], found["top"]["Size"]) == ("–", "0.1×", "1×")
+
+
+def test_a_strangers_row_of_the_same_name_completes_no_other():
+    found = lines([*BOUNDS, *on("atis", "mell", 1, strategy="mell.py"), *on("snips-domains", "mell", 1)])
+    assert {name: each["Rank"] for name, each in found.items()} == {
+        "mell (mell.py)": "incomplete",
+        "mell": "incomplete",
+    }
+
+
+def test_a_record_with_todays_settings_is_ranked_among_the_published_ones():
+    published = [each for each in RecordFolder.of("atis").records() if each.row == "ft" and each.seed == 0]
+    settings = EncoderSettings().public("encoder.") | published[0].settings
+    [found] = comparisons([published[0].model_copy(update={"row": "mine", "settings": settings})], published=published)
+    assert [len(league) for league in found.leagues.values()] == [2]
 
 
 def test_a_board_without_a_bound_and_an_earlier_protocol_count_in_no_mean():

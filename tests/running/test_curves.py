@@ -34,6 +34,14 @@ def test_the_dev_curve_changes_no_result(tmp_path, strategy):
     assert runs[0][0].slices == runs[1][0].slices
 
 
+def test_a_figure_noted_before_the_shared_base_stays_with_its_row(tmp_path, empty_cache):
+    noting = strategy_file(tmp_path, 'def before_training_exp(self, learner, **_): learner.log("private", 7)')
+    for strategy, expected in ((str(noting), 7), ("finetune", None)):
+        experiment = experiment_of(tmp_path, strategy, settings=SHORT)
+        experiment.advance()
+        assert [each.figures.get("private") for each in experiment.results[0].epochs] == [None, None, expected]
+
+
 def test_a_run_keeps_draws_and_sends_its_curves_also_from_a_shared_base(tmp_path, monkeypatch, empty_cache):
     monkeypatch.setenv("WANDB_MODE", "offline")
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")

@@ -26,6 +26,14 @@ def test_klda_averages_the_probabilities_of_scikit_learns_discriminants_however_
     assert head(points, tasks).exp().numpy() == pytest.approx(np.mean(expected, 0), abs=1e-3)
 
 
+def test_klda_answers_with_a_label_of_the_task_however_far_the_utterance_lies():
+    torch.manual_seed(0)
+    y, head = torch.arange(8) // 2, Ensemble(4, True, Klda.Settings(features=50, members=2, gamma=1, shrinkage=1e-4))
+    head.grow(y, y // 2)
+    head.absorb(torch.randn(8, 4), y)
+    assert set(head(torch.randn(40, 4), torch.ones(40).long()).argmax(1).tolist()) == {2, 3}
+
+
 def learned(strategy, encoder, steps, **settings):
     model = ContinualModel.new("classes", strategy, {"encoder.name": encoder, "train.epochs": 3, **settings})
     states = []
