@@ -4,6 +4,7 @@ import math
 from typing import ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -94,12 +95,14 @@ class FourierFeatures(nn.Module):
         return math.sqrt(2 / len(self.phases)) * torch.cos(points @ self.frequencies + self.phases)
 
 
-def train_base(learner: Learner) -> None:
+def train_base(learner: Learner, depths: int = 1) -> None:
     """Train the encoder under the usual head, so that this is the base stage that the other rows share."""
     model, solved = learner.model, learner.model.head
+    model.encoder.read_depths(1)
     model.head = build_head(learner.setup.kind, model.encoder.size).to(learner.device)
     model.grow(learner.train_data, learner.dev_data)
     learner.run_epochs()
+    model.encoder.read_depths(depths)
     model.head = solved
 
 
@@ -109,6 +112,7 @@ class ClosedForm(Strategy):
 
     class Settings(Strategy.Settings):
         base_stage: bool | None = None
+        depths: int = Field(1, ge=1)
 
     settings: Settings
     works_with: ClassVar[tuple[str, ...]] = ("slots", "tasks", "classes", "frames")
@@ -118,12 +122,13 @@ class ClosedForm(Strategy):
 
     def build_model(self, learner: Learner) -> Model:
         model = super().build_model(learner)
+        model.encoder.read_depths(self.settings.depths)
         model.head = self.make_head(model.encoder.size, learner.setup.problem.task_known)
         return model
 
     def fit(self, learner: Learner) -> None:
         wanted, head = self.settings.base_stage, learner.model.head
         if learner.is_base and (learner.setup.encoder.reads_words if wanted is None else wanted):
-            train_base(learner)
+            train_base(learner, self.settings.depths)
         assert isinstance(head, SolvedHead)
         head.learn(learner)

@@ -97,9 +97,7 @@ class Accrue(FineTune):
             train_base(learner)
         elif learner.setup.problem.task_known and self.settings.base_weight:
             published = [parameter.detach().clone() for parameter in encoder.parameters()]
-            encoder.read_depths(1)
-            train_base(learner)
-            encoder.read_depths(self.settings.depths)
+            train_base(learner, self.settings.depths)
             for parameter, start in zip(encoder.parameters(), published, strict=True):
                 parameter.data.lerp_(start, 1 - self.settings.base_weight)
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import DynamicCache
 
+from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.decoding import Decoder
 from clnlu_bench.models.examples import IGNORE, Examples, by_position
 from clnlu_bench.models.heads import Head
@@ -59,6 +60,8 @@ class LanguageModel(Model):
 
     def __init__(self, settings: EncoderSettings) -> None:
         encoder = Transformer(settings, per_word=False)
+        if not encoder.is_causal:
+            raise ClnluError(f"{settings.name} cannot write: that takes a decoder-only model.")
         super().__init__(encoder, TokenHead(encoder.size))
         tokenizer = load_tokenizer(settings.name)
         self.line_break, self.end = tokenizer.encode("\n", add_special_tokens=False)[-1], tokenizer.eos_token_id

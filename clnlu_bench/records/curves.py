@@ -1,7 +1,5 @@
 """A cell's figures for each epoch. They stay in its run's folder, and are not published."""
 
-from pydantic import RootModel
-
 from clnlu_bench.records.schema import Count, Part
 
 LOSS, DEV_SCORE = "loss", "dev_score"
@@ -12,6 +10,3 @@ class Epoch(Part):
 
     step: Count
     figures: dict[str, float]
-
-
-Epochs = RootModel[list[Epoch]]

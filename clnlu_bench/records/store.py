@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from clnlu_bench import registry
 from clnlu_bench.errors import ClnluError, first_fault
 from clnlu_bench.files import atomic_file, file_name, write_text
-from clnlu_bench.records.curves import Epoch, Epochs
+from clnlu_bench.records.curves import Epoch
 from clnlu_bench.records.migration import migrated
 from clnlu_bench.records.schema import FORMAT_VERSION, CellId, Failure, Record
 
@@ -110,14 +110,14 @@ class RecordFolder:
         return self._keyed("models", record, "safetensors")
 
     def save_curves(self, record: Record, epochs: list[Epoch]) -> None:
-        write_text(self._keyed("curves", record, "json"), Epochs(epochs).model_dump_json() + "\n")
+        write_text(self._keyed("curves", record, "jsonl"), "".join(each.model_dump_json() + "\n" for each in epochs))
 
     def curves(self, record: Record) -> list[Epoch]:
         """A published record has none."""
-        if not (path := self._keyed("curves", record, "json")).is_file():
+        if not (path := self._keyed("curves", record, "jsonl")).is_file():
             return []
         try:
-            return Epochs.model_validate_json(path.read_bytes()).root
+            return [*map(Epoch.model_validate_json, path.read_bytes().splitlines())]
         except ValidationError as error:
             raise ClnluError(f"{path} is damaged ({first_fault(error)}). Delete it to go on without it.") from error
 

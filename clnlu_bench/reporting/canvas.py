@@ -26,7 +26,7 @@ MARKERS = "osD^v<>phPXd"
 DASHES = {"rehearsal-free": "-", "rehearsal": ":", "bound": "--"}
 # In inches. The width is a page's text, or a phone's screen at two thirds of the size.
 WIDTH, LINE, LETTER = 5.2, 0.155, 0.076
-SCORE_TICKS = [0, 50, 70, 80, 85, 90, 93, 95, 96, 97, 98, 99, 100]
+SCORE_TICKS = [0, 50, 70, 80, 85, 90, 93, 95, 97, 98, 99, 100]
 THEME: Any = {
     "font.size": 10,
     "axes.spines.top": False,
@@ -100,9 +100,7 @@ def styles(entries: Sequence[Entry]) -> dict[Entry, dict[str, Any]]:
     return {entry: chosen[entry] for entry in entries}
 
 
-def frame(
-    x_label: str, y_label: str, *, lines: int = 0, left: float = 0.75, right: float = 0.15
-) -> tuple[Figure, Axes]:
+def frame(x_label: str, y_label: str, *, lines: int = 0, left: float = 0.9, right: float = 0.15) -> tuple[Figure, Axes]:
     """Axes that are high enough for `lines` of labels. Margins are fixed: a layout engine doubles the time to draw."""
     inner = max(2.7 * bool(y_label), LINE * 1.25 * lines, 0.5)
     figure = Figure((WIDTH, inner + 0.72))

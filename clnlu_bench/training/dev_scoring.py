@@ -70,7 +70,7 @@ class DevScorer:
         modes, device = {layer: layer.training for layer in self.model.modules()}, self.learner.device
         with (
             suppress(Exception),  # a strategy may be training its network for something other than labels
-            torch.random.fork_rng([device] * (device.type == "cuda")),
+            torch.random.fork_rng([device] * (device.type == "cuda"), device_type="cuda"),
             remembering(self.model.encoder, self.features),
         ):
             self._outputs()

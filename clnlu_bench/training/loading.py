@@ -8,7 +8,7 @@ from typing import Any
 
 from avalanche.core import BasePlugin
 
-from clnlu_bench import registry
+from clnlu_bench import pretrained, registry
 from clnlu_bench.boards.setup import Setup
 from clnlu_bench.boards.source_code import StrategySource
 from clnlu_bench.errors import ClnluError, FairnessError, unknown
@@ -82,7 +82,8 @@ def _is_of_kind(encoder: EncoderSettings, kind: str) -> bool:
         return kind == (encoder.name if encoder.name in registry.encoders() else "transformer")
     from clnlu_bench.models.hugging_face import is_causal, load_network
 
-    return is_causal(load_network(encoder.name, encoder.layers))
+    # A dry run downloads nothing.
+    return not pretrained.on_disk(encoder.name) or is_causal(load_network(encoder.name, encoder.layers))
 
 
 def _strategy_class(found: Any, source: StrategySource) -> type[Strategy]:

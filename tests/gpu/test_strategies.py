@@ -37,7 +37,8 @@ def options(kind, name, tiny_bert, tiny_decoder, monkeypatch):
     shortened = replace(registry.scenario(scenario), build=lambda _: stream)
     monkeypatch.setitem(registry.scenarios(), scenario, shortened)
     tiny = {"transformer": tiny_bert, "decoder": tiny_decoder}
-    needed = next((tiny[each] for each in declared(name).encoders if each in tiny), None)
+    needs = declared(name).encoders if name in registry.strategies() else ()
+    needed = next((tiny[each] for each in needs if each in tiny), None)
     encoder = {"encoder.name": needed} if needed else {}
     return {"scenario": scenario, "settings": SHORT | encoder, "device": "cuda"}
 

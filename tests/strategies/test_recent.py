@@ -47,6 +47,12 @@ def changed(before, after):
     return {name for name in before.keys() & after.keys() if not torch.equal(before[name], after[name])}
 
 
+@pytest.mark.parametrize("base_stage", [False, True])
+def test_a_closed_form_row_may_read_as_many_depths_as_accrue(tiny_bert, base_stage):
+    _, [state] = learned("slda", tiny_bert, [FIRST], depths=2, base_stage=base_stage)
+    assert state["head.weight"].shape == (2 * 48, 2)
+
+
 def test_seq_star_moves_only_the_classifiers_of_new_and_future_labels(tiny_bert):
     _, (first, second) = learned("seq-star", tiny_bert, [FIRST, SECOND], rows=6, updates=5)
     assert changed(first, second) == {"head.weight", "head.is_old"}
