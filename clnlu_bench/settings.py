@@ -83,7 +83,7 @@ class EncoderSettings(Settings):
     max_length: int = Field(default=512, ge=4)
     # Hugging Face encoders
     layers: int | None = Field(default=None, ge=1)
-    pooling: Literal["mean", "last", "pooler"] = "mean"
+    pooling: Literal["mean", "last", "pooler", "decoder"] = "mean"
     suffix: str = ""
     # `attrnn` and `textcnn`
     vectors: str = DEFAULT_ENCODER

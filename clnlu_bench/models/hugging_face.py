@@ -43,13 +43,13 @@ def word_prefix(name: str) -> str:
     raise ClnluError(f"{name!r} cannot tag slots: its tokenizer cuts single words otherwise than running text.")
 
 
-def load_network(name: str, layers: int | None = None) -> Any:
+def load_network(name: str, layers: int | None = None, with_decoder: bool = False) -> Any:
     """The model as published, without a pooler unless it has a trained one. Callers copy it before they change it."""
-    return _network(name, layers, CHECKING.get())
+    return _network(name, layers, with_decoder, CHECKING.get())
 
 
 @cache
-def _network(name: str, layers: int | None, checked: bool) -> Any:
+def _network(name: str, layers: int | None, with_decoder: bool, checked: bool) -> Any:
     options: dict[str, Any] = {} if layers is None else {"num_hidden_layers": layers}
     try:
         with torch.random.fork_rng(devices=[]):
@@ -64,7 +64,11 @@ def _network(name: str, layers: int | None, checked: bool) -> Any:
         return network
     if not _reads_text(network):
         raise ClnluError(f"{name!r} is a {type(network).__name__}, which does not read text alone.")
-    unused = ("pooler.", "decoder.") if network.config.is_encoder_decoder else "pooler."
+    if with_decoder and not network.config.is_encoder_decoder:
+        raise ClnluError(f"{name!r} is no encoder-decoder: set encoder.pooling=mean.")
+    # A decoder's state stands for the next token, so it would put every tag one place late.
+    drops_decoder = network.config.is_encoder_decoder and not with_decoder
+    unused = ("pooler.", "decoder.") if drops_decoder else "pooler."
     if missing := sorted(key for key in loaded["missing_keys"] if not key.startswith(unused)):
         raise ClnluError(
             f"{name!r} lacks {len(missing)} of the {len(network.state_dict())} weights of a {type(network).__name__}"
@@ -73,8 +77,7 @@ def _network(name: str, layers: int | None, checked: bool) -> Any:
         )
     if loaded["missing_keys"]:
         network.pooler = None
-    # A decoder's state stands for the next token, so it would put every tag one place late.
-    return network.get_encoder() if network.config.is_encoder_decoder else network
+    return network.get_encoder() if drops_decoder else network
 
 
 @cache

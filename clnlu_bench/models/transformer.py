@@ -1,4 +1,4 @@
-"""Any Hugging Face encoder or decoder-only model, or the encoder of an encoder-decoder."""
+"""Any Hugging Face encoder, decoder-only model or encoder-decoder."""
 
 import copy
 import inspect
@@ -30,9 +30,10 @@ class Transformer(Encoder):
 
     def __init__(self, settings: EncoderSettings, per_word: bool) -> None:
         super().__init__(settings, per_word)
-        self.network = copy.deepcopy(load_network(settings.name, settings.layers))
+        self.with_decoder = settings.pooling == "decoder" and not per_word
+        self.network = copy.deepcopy(load_network(settings.name, settings.layers, self.with_decoder))
         self.network.config.use_cache = False
-        self.size, self.is_causal = self.network.config.hidden_size, is_causal(self.network)
+        self.size, self.is_causal = self.network.config.hidden_size, is_causal(self.network) and not self.with_decoder
         self.pad_id = load_tokenizer(settings.name).pad_token_id or 0
         self.word_prefix = word_prefix(settings.name) if per_word else ""
         # RoBERTa's family counts positions from just after its padding id.
@@ -45,9 +46,10 @@ class Transformer(Encoder):
         for module in self.network.modules():
             if type(module) is nn.Dropout:
                 module.__class__ = Dropout
-        if type(table := self.network.get_input_embeddings()) is nn.Embedding:
+        # An encoder and its decoder read one table through layers of their own.
+        if type(table := self.network.get_input_embeddings()) is nn.Embedding and not self.with_decoder:
             table.__class__ = RowTable
-        self.pays_for_padding = not self._start_packing()
+        self.pays_for_padding = self.with_decoder or not self._start_packing()
 
     def _take_pooler(self) -> nn.Module | None:
         """The model's own pooler would see a packed row, so it is applied here or not at all."""
@@ -128,7 +130,14 @@ class Transformer(Encoder):
 
     def _padded_states(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """`inputs` are ids (B, L) or their embeddings (B, L, d)."""
-        return self._states(**_named(inputs), attention_mask=mask.long())
+        for_decoder = _named(self._one_place_late(inputs), "decoder_") if self.with_decoder else {}
+        return self._states(**_named(inputs), **for_decoder, attention_mask=mask.long())
+
+    def _one_place_late(self, inputs: Tensor) -> Tensor:
+        """The decoder reads the utterance as if it were writing it out."""
+        start = getattr(self.network.config, "decoder_start_token_id", None) or 0
+        first = torch.full((len(inputs), 1), start, device=inputs.device)
+        return torch.cat([self.embedded(first) if inputs.is_floating_point() else first, inputs[:, :-1]], 1)
 
     def _packed_states(self, inputs: Tensor, mask: Tensor) -> Tensor:
         layout = lay_out(mask, self.network.config.num_attention_heads, self.is_causal)
@@ -176,5 +185,5 @@ class Transformer(Encoder):
         return self.states(x) if self.per_word else self.pooled(self.states(x), x)
 
 
-def _named(inputs: Tensor) -> dict[str, Tensor]:
-    return {"inputs_embeds" if inputs.is_floating_point() else "input_ids": inputs}
+def _named(inputs: Tensor, prefix: str = "") -> dict[str, Tensor]:
+    return {prefix + ("inputs_embeds" if inputs.is_floating_point() else "input_ids"): inputs}

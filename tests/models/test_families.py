@@ -45,6 +45,32 @@ def test_features_are_the_stock_models_on_each_text_alone(tmp_path, family):
         )
 
 
+@pytest.mark.parametrize("family", ["bart", "t5"])
+def test_an_encoder_decoder_can_be_pooled_over_its_decoder(tmp_path, family):
+    tokenizer, _ = saved(tmp_path, family, FAMILIES[family] | {"decoder_start_token_id": 2, "pad_token_id": 0})
+    stock, texts = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path), [" ".join(WORDS), "book two"]
+    whole, expected = transformers.AutoModel.from_pretrained(tmp_path), []
+    for ids in (torch.tensor([tokenizer(text)["input_ids"]]) for text in texts):
+        expected.append(whole(ids, decoder_input_ids=stock.prepare_decoder_input_ids_from_labels(ids))[0][0].mean(0))
+    settings = {"encoder.name": str(tmp_path), "encoder.pooling": "decoder", "train.epochs": 20, "train.lr": 3e-3}
+    model = ContinualModel.new("classes", "finetune", settings)
+    encoder = model.learner.model.encoder.eval()
+    x, start = encoder.tokenize(texts), encoder.network.get_input_embeddings().weight.clone()
+    torch.testing.assert_close(encoder(x), torch.stack(expected), atol=1e-4, rtol=0)
+    torch.testing.assert_close(encoder.states(x, encoder.random_prompts(2, 0)), encoder.states(x))
+
+    model.learn([Utterance(text, text) for text in texts])
+    model.save(tmp_path / "kept/model")
+    assert ContinualModel.load(tmp_path / "kept/model").frames(texts) == model.frames(texts)
+    assert model.predict(texts) == texts and not torch.equal(encoder.network.get_input_embeddings().weight, start)
+
+
+def test_pooling_over_a_decoder_is_refused_for_other_families(tmp_path):
+    saved(tmp_path, "gpt2", FAMILIES["gpt2"])
+    with pytest.raises(ClnluError, match="no encoder-decoder"):
+        build_model("classes", EncoderSettings(name=str(tmp_path), pooling="decoder"))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_it_learns_frames_and_loads_again(tmp_path, family):
     saved(tmp_path, family, FAMILIES[family])
