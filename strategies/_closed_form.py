@@ -1,14 +1,14 @@
 """What the closed-form strategies share: a frozen encoder, and a linear head solved from running sums."""
 
 import math
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from clnlu_bench import IGNORE, IMPOSSIBLE, Head, Learner, Model, Strategy, TaskLabels, build_head, widened
+from clnlu_bench import IGNORE, IMPOSSIBLE, Head, Learner, Model, Search, Strategy, TaskLabels, build_head, widened
 
 # Lifted features can be thousands wide, so they are added this many rows at a time.
 CHUNK = 512
@@ -71,6 +71,16 @@ class SolvedHead(Head):
         return self.tasks.spread(scores.gather(1, labels.clamp(min=0)), labels)
 
 
+class LogOdds(SolvedHead):
+    """Its scores are logarithms of probabilities, up to a constant."""
+
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return scores.softmax(1)
+
+    def merged(self, one: Tensor, other: Tensor) -> Tensor:
+        return torch.logaddexp(one, other)
+
+
 class SummingHead(SolvedHead):
     """Keeps the sum (size, C) of each label's features."""
 
@@ -112,7 +122,7 @@ class ClosedForm(Strategy):
 
     class Settings(Strategy.Settings):
         base_stage: bool | None = None
-        depths: int = Field(1, ge=1)
+        depths: Annotated[int, Search(1, 3, problems=("tasks", "classes", "frames"))] = Field(1, ge=1)
 
     settings: Settings
     works_with: ClassVar[tuple[str, ...]] = ("slots", "tasks", "classes", "frames")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from clnlu_bench import Search, widened
 
-from ._closed_form import ClosedForm, FourierFeatures, SolvedHead, SummingHead
+from ._closed_form import ClosedForm, FourierFeatures, LogOdds, SolvedHead, SummingHead
 
 
 class Member(SummingHead):
@@ -40,7 +40,7 @@ class Member(SummingHead):
         self.weight, self.bias = weight.float(), -0.5 * (weight * (means + centre)).sum(0).float()
 
 
-class Ensemble(SolvedHead):
+class Ensemble(LogOdds):
     """Its scores are the logarithms of its members' mean probabilities."""
 
     def __init__(self, size: int, by_task: bool, settings: "Klda.Settings") -> None:
@@ -73,12 +73,6 @@ class Ensemble(SolvedHead):
         scores = (each.lift(features) @ each.weight + each.bias for each in self._members())
         votes = [each.masked_fill(barred, -torch.inf).log_softmax(1) for each in scores]
         return torch.stack(votes).logsumexp(0) - math.log(len(votes))
-
-    def probabilities(self, scores: Tensor) -> Tensor:
-        return scores.softmax(1)
-
-    def merged(self, one: Tensor, other: Tensor) -> Tensor:
-        return torch.logaddexp(one, other)
 
 
 class Klda(ClosedForm):

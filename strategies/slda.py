@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from clnlu_bench import Search
 
-from ._closed_form import ClosedForm, SolvedHead, SummingHead
+from ._closed_form import ClosedForm, LogOdds, SolvedHead, SummingHead
 
 
-class Discriminant(SummingHead):
+class Discriminant(SummingHead, LogOdds):
     """The shared covariance comes from exact sums, where the paper approximates it one example at a time."""
 
     def __init__(self, size: int, by_task: bool, shrinkage: float) -> None:
@@ -29,12 +29,6 @@ class Discriminant(SummingHead):
         identity = torch.eye(len(means), dtype=torch.double, device=means.device)
         weight = torch.linalg.solve(covariance.lerp(identity, self.shrinkage), means)
         self.weight, self.bias = weight.float(), -0.5 * (weight * means).sum(0).float()
-
-    def probabilities(self, scores: Tensor) -> Tensor:
-        return scores.softmax(1)
-
-    def merged(self, one: Tensor, other: Tensor) -> Tensor:
-        return torch.logaddexp(one, other)
 
 
 class Slda(ClosedForm):

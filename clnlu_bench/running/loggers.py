@@ -1,6 +1,7 @@
 """Sends a cell's curves and scores to TensorBoard or Weights & Biases, through Avalanche's loggers."""
 
 import secrets
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -39,7 +40,7 @@ def logging_to(cell: Cell, folder: Path) -> Iterator[Callable[[Results], None]]:
         nonlocal epochs_sent, steps_sent
         figures = [(at, each.figures) for at, each in enumerate(results.epochs[epochs_sent:], epochs_sent + 1)]
         for step in results.steps[steps_sent:]:
-            epochs = sum(each.step <= step.step for each in results.epochs)
+            epochs = bisect_right(results.epochs, step.step, key=lambda each: each.step)
             figures.append((epochs, {f"step/{name}": value for name, value in step.figures.items()}))
         epochs_sent, steps_sent = len(results.epochs), len(results.steps)
         for logger in loggers:

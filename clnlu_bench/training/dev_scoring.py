@@ -1,7 +1,7 @@
 """Scores the current step's dev data between epochs, for early stopping and for the curves."""
 
+import logging
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,8 @@ from clnlu_bench.training.stages import remembering
 
 if TYPE_CHECKING:
     from clnlu_bench.training.learner import Learner
+
+log = logging.getLogger(__name__)
 
 
 class DevScorer:
@@ -44,19 +46,23 @@ class DevScorer:
         return self.problem.frames(labels_by_utterance(y, batch.y != IGNORE), self.learner.labels)
 
     def _outputs(self) -> list[tuple[Tensor, Examples]]:
-        """Notes their score."""
-        model, outputs = self.model.eval(), [(self.model(batch.x, batch.t), batch) for batch in self.batches]
+        self.model.eval()
+        return [(self.model(batch.x, batch.t), batch) for batch in self.batches]
+
+    def _noted_score(self, outputs: list[tuple[Tensor, Examples]]) -> float:
+        model = self.model
         frames = (f for out, b in outputs for f in self._frames(model.decode(model.scored(out), b.x, Decoder()), b))
-        self.score = self.problem.score(self.gold, frames).get(self.problem.main.name, 0)
-        self.learner.log(DEV_SCORE, self.score)
-        return outputs
+        score = self.problem.score(self.gold, frames).get(self.problem.main.name, 0)
+        self.learner.curves.note(DEV_SCORE, score)
+        return score
 
     @torch.no_grad()
     def quality(self) -> tuple[float, float]:
         """The score, and the loss with its sign turned."""
-        losses = [self.model.loss(output, batch.y, "sum") for output, batch in self._outputs()]
+        outputs = self._outputs()
+        score, losses = self._noted_score(outputs), [self.model.loss(out, batch.y, "sum") for out, batch in outputs]
         self.model.train()
-        return self.score, -float(torch.stack(losses).sum())
+        return score, -float(torch.stack(losses).sum())
 
     @torch.no_grad()
     def watch(self) -> None:
@@ -68,11 +74,14 @@ class DevScorer:
 
     def _watch(self) -> None:
         modes, device = {layer: layer.training for layer in self.model.modules()}, self.learner.device
-        with (
-            suppress(Exception),  # a strategy may be training its network for something other than labels
-            torch.random.fork_rng([device] * (device.type == "cuda"), device_type="cuda"),
-            remembering(self.model.encoder, self.features),
-        ):
-            self._outputs()
+        try:
+            with (
+                torch.random.fork_rng([device] * (device.type == "cuda"), device_type="cuda"),
+                remembering(self.model.encoder, self.features),
+            ):
+                self._noted_score(self._outputs())
+        except Exception as error:  # a strategy may be training its network for something other than labels
+            log.warning("The dev curve ends here, since the network cannot be scored between epochs: %r", error)
+            self.learner.curves.scores_dev = False
         for layer, mode in modes.items():
             layer.training = mode

@@ -14,7 +14,7 @@ from clnlu_bench.boards.setup import Setup
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.examples import IGNORE, Examples
 from clnlu_bench.models.model import Model
-from clnlu_bench.records.curves import LOSS
+from clnlu_bench.records.curves import DEV_SCORE, LOSS
 from clnlu_bench.settings import TrainSettings
 from clnlu_bench.training import bridge, reuse
 from clnlu_bench.training.batches import Batches
@@ -99,7 +99,7 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def log(self, name: str, value: Tensor | float) -> None:
         """Note a figure for the run's curves, which show its mean over each epoch."""
-        self.curves.note(name, value)
+        self.curves.note(f"own_{name}" if name in (LOSS, DEV_SCORE) else name, value)
 
     def learn(self, train: Examples, dev: Examples) -> None:
         """One step, which leads through Avalanche's `train` to the strategy's `fit`.
@@ -198,5 +198,5 @@ class Learner(SupervisedTemplate):  # type: ignore[misc]
 
     def backward(self) -> None:
         self._summed_loss += self.loss.detach()
-        self.log(LOSS, self.loss)
+        self.curves.note(LOSS, self.loss)
         super().backward()

@@ -78,8 +78,10 @@ def imported(source: StrategySource) -> Iterator[Imported]:
 
 
 def _is_of_kind(encoder: EncoderSettings, kind: str) -> bool:
-    if encoder.name in registry.encoders() or kind != "decoder":
-        return kind == (encoder.name if encoder.name in registry.encoders() else "transformer")
+    if encoder.name in registry.encoders():
+        return kind == encoder.name
+    if kind != "decoder":
+        return kind == "transformer"
     from clnlu_bench.models.hugging_face import is_causal, load_network
 
     # A dry run downloads nothing.

@@ -9,7 +9,7 @@ NOTING = """
 own_base = True
 def before_backward(self, learner, **_):
     learner.log("<b>epoch", learner.epochs)
-    learner.log("same_loss", learner.loss)
+    learner.log("loss", 2 * learner.loss)
 def after_training_exp(self, learner, **_): learner.log("at_the_end", 7)
 """
 SHORT = {"train.epochs": 3, "train.patience": 0}
@@ -20,12 +20,25 @@ def test_each_epoch_has_its_loss_its_dev_score_and_the_strategys_own_figures(tmp
     experiment.advance()
     figures = [each.figures for each in experiment.results[0].epochs]
     assert [each["<b>epoch"] for each in figures] == [0, 1, 2]
-    assert [each["loss"] for each in figures] == [each["same_loss"] for each in figures]
+    assert [2 * each["loss"] for each in figures] == [each["own_loss"] for each in figures]
     assert [each.get("at_the_end") for each in figures] == [None, None, 7]
     dev = experiment.experiences[0].dev
     assert figures[-1]["dev_score"] == pytest.approx(
         experiment.model.problem.score(dev, experiment.model.frames(dev))["accuracy"]
     )
+
+
+def test_a_strategy_that_cannot_be_scored_between_epochs_trains_on_and_is_told_why_once(tmp_path, caplog):
+    body = """
+    own_base = True
+    def after_training_epoch(self, learner, **_): self.labels, learner.labels = learner.labels, None
+    def before_training_epoch(self, learner, **_): learner.labels = learner.labels or self.labels
+    after_training_exp = before_training_epoch
+    """
+    experiment = experiment_of(tmp_path, str(strategy_file(tmp_path, body)), scenario="demo-classes", settings=SHORT)
+    experiment.advance()
+    assert [set(each.figures) for each in experiment.results[0].epochs] == [{"loss"}] * 3
+    assert caplog.text.count("dev curve ends") == 1 and "TypeError" in caplog.text
 
 
 @pytest.mark.parametrize("strategy", ["finetune", "freeze"])
