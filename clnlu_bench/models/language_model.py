@@ -25,12 +25,12 @@ from clnlu_bench.settings import EncoderSettings
 class TokenHead(Head):
     """The published output layer, for the tokens that training has met. The whole of it would cost ten times more."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, bears_bfloat16: bool) -> None:
         super().__init__()
-        self.rows = WordEmbedding(size)
+        self.rows, self.bears_bfloat16 = WordEmbedding(size), bears_bfloat16
 
     def forward(self, states: Tensor) -> Tensor:
-        with mixed_precision(states):
+        with mixed_precision(states, self.bears_bfloat16):
             return functional.linear(states, self.rows.weight).float()
 
     def surprisal(self, states: Tensor, ids: Tensor, wanted: Tensor) -> Tensor:
@@ -62,7 +62,7 @@ class LanguageModel(Model):
         encoder = Transformer(settings, per_word=False)
         if not encoder.is_causal:
             raise ClnluError(f"{settings.name} cannot write: that takes a decoder-only model.")
-        super().__init__(encoder, TokenHead(encoder.size))
+        super().__init__(encoder, TokenHead(encoder.size, encoder.bears_bfloat16))
         tokenizer = load_tokenizer(settings.name)
         self.line_break, self.end = tokenizer.encode("\n", add_special_tokens=False)[-1], tokenizer.eos_token_id
         self.answers: Tensor = nn.Buffer(torch.zeros(0, 0, dtype=torch.long))

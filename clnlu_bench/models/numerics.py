@@ -1,15 +1,17 @@
 """How the arithmetic is done: mixed precision, and a fast dropout on a CPU."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 from clnlu_bench.errors import ClnluError
 from clnlu_bench.models.tokens import Tokens
@@ -32,9 +34,13 @@ def precision(name: str) -> Iterator[None]:
         torch.backends.cudnn.allow_tf32 = usual
 
 
-def mixed_precision(like: Tensor | Tokens) -> torch.autocast:
-    """A context in which matrix products on the device of `like` use the run's precision."""
-    return torch.autocast(like.device.type, torch.bfloat16, enabled=_precision.get() == "bfloat16")
+def is_mixed() -> bool:
+    return _precision.get() == "bfloat16"
+
+
+def mixed_precision(like: Tensor | Tokens, wanted: bool = True) -> torch.autocast:
+    """A context in which matrix products on the device of `like` use the run's precision, or else float32."""
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=wanted and is_mixed())
 
 
 def processor() -> tuple[str, bool]:
@@ -68,3 +74,14 @@ def dropout(values: Tensor, rate: float) -> Tensor:
 class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         return dropout(input, self.p) if self.training else input
+
+
+class FastDropout(TorchFunctionMode):
+    """For a network that calls torch's dropout as a function, as BART and T5 do."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function is functional.dropout and options["training"]:
+            return dropout(arguments[0], options["p"])
+        return function(*arguments, **(options or {}))

@@ -7,6 +7,7 @@ A GPU has time for the padding and none for the bookkeeping, so there a batch ke
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,8 @@ class Padding:
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scaling: float, dropout: float) -> Tensor:
         self.mask = self.mask.to(query.dtype)
-        with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):  # cuDNN's plans anew for each shape
+        # On a GPU, cuDNN's kernel would plan anew for each shape.
+        with nullcontext() if query.is_cpu else sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
             attended = functional.scaled_dot_product_attention(query, key, value, self.mask, dropout, scale=scaling)
         return attended.transpose(1, 2)
 

@@ -4,7 +4,7 @@ import copy
 import inspect
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -13,16 +13,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from clnlu_bench.errors import ClnluError
-from clnlu_bench.models.encoder import Encoder, mean_over_tokens
+from clnlu_bench.models.encoder import CHECKING, Encoder, mean_over_tokens
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.models.hugging_face import is_causal, load_network, load_tokenizer, word_prefix
-from clnlu_bench.models.numerics import Dropout, mixed_precision
+from clnlu_bench.models.numerics import Dropout, FastDropout, is_mixed, mixed_precision
 from clnlu_bench.models.packing import PACKED_ATTENTION, Padding, lay_out
 from clnlu_bench.models.tokens import Text, Tokens
 from clnlu_bench.settings import EncoderSettings
 
 # Whether packing leaves the output as it is, by name, layers and longest utterance.
 _packable: dict[tuple[str, int | None, int], bool] = {}
+# As shares of a state's size. Rounding alone moves Pythia's by 4e-4 when packed, and by 0.4 in bfloat16.
+PACKING_ERROR, BFLOAT16_ERROR = 2e-3, 0.15
 
 
 class Transformer(Encoder):
@@ -47,8 +49,9 @@ class Transformer(Encoder):
             if type(module) is nn.Dropout:
                 module.__class__ = Dropout
         # An encoder and its decoder read one table through layers of their own.
-        if type(table := self.network.get_input_embeddings()) is nn.Embedding and not self.with_decoder:
+        if _only_looks_up(table := self.network.get_input_embeddings()) and not self.with_decoder:
             table.__class__ = RowTable
+        self.bears_bfloat16 = not (is_mixed() and CHECKING.get()) or self._rounds_alike()
         self.pays_for_padding = self.with_decoder or not self._start_packing()
 
     def _take_pooler(self) -> nn.Module | None:
@@ -74,20 +77,34 @@ class Transformer(Encoder):
     @torch.no_grad()
     def _packs_alike(self) -> bool:
         """One of the probes is as long as an utterance may be, since a sliding window shows only beyond its width."""
-        ids = torch.arange(self.settings.max_length + 7) % (self.network.get_input_embeddings().num_embeddings - 7) + 6
-        probes = [each.tolist() for each in ids.split([3, self.settings.max_length, 4])]
+        probes = [
+            each.tolist()
+            for each in self._some_ids(self.settings.max_length + 7).split([3, self.settings.max_length, 4])
+        ]
         x, usual = Tokens.of([""] * len(probes), probes, probes), self.network.config._attn_implementation
         alone = (x.pick(torch.tensor([n]), len(p)) for n, p in enumerate(probes))
         expected = torch.cat([self._padded_states(each.ids, each.mask)[0] for each in alone])
         try:
             self.network.set_attn_implementation(PACKED_ATTENTION)
-            return torch.allclose(
-                self._packed_states(x.ids, x.mask)[x.mask], expected, atol=2e-4 * float(expected.std())
-            )
+            errors = self._packed_states(x.ids, x.mask)[x.mask] - expected
+            return bool((errors.norm(dim=1) <= PACKING_ERROR * expected.norm(dim=1)).all())
         except Exception:  # each family that cannot be packed fails in a way of its own
             return False
         finally:
             self.network.set_attn_implementation(usual)
+
+    @torch.no_grad()
+    def _rounds_alike(self) -> bool:
+        ids = self._some_ids(min(16, self.settings.max_length))[None]
+        with mixed_precision(ids, wanted=False):
+            exact = self._padded_states(ids, ids >= 0)[0]
+        with mixed_precision(ids):
+            errors = self._padded_states(ids, ids >= 0)[0] - exact
+        return bool(errors.norm() <= BFLOAT16_ERROR * (exact - exact.mean(0)).norm())
+
+    def _some_ids(self, count: int) -> Tensor:
+        ids: Tensor = torch.arange(count) % (self.network.get_input_embeddings().num_embeddings - 7) + 6
+        return ids
 
     def pieces(self, utterances: Sequence[Text]) -> tuple[list[list[int]], list[list[bool]]]:
         tokenizer = load_tokenizer(self.settings.name)
@@ -131,7 +148,8 @@ class Transformer(Encoder):
     def _padded_states(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """`inputs` are ids (B, L) or their embeddings (B, L, d)."""
         for_decoder = _named(self._one_place_late(inputs), "decoder_") if self.with_decoder else {}
-        return self._states(**_named(inputs), **for_decoder, attention_mask=mask.long())
+        with FastDropout() if self.training and inputs.is_cpu else nullcontext():
+            return self._states(**_named(inputs), **for_decoder, attention_mask=mask.long())
 
     def _one_place_late(self, inputs: Tensor) -> Tensor:
         """The decoder reads the utterance as if it were writing it out."""
@@ -162,7 +180,7 @@ class Transformer(Encoder):
                 raise ClnluError(f"An utterance and its prompts have over {self.positions} tokens, which is too many.")
             inputs = torch.cat([prompts, self.embedded(inputs)], 1)
             mask = functional.pad(mask, (prompts.shape[1], 0), value=True)
-        with mixed_precision(x):
+        with mixed_precision(x, self.bears_bfloat16):
             return (self._padded_states if self.pays_for_padding else self._packed_states)(inputs, mask).float()
 
     def continued(self, embedded: Tensor, mask: Tensor, cache: Any) -> Tensor:
@@ -172,7 +190,7 @@ class Transformer(Encoder):
         # Transformers renamed this argument.
         seen["cache" if "cache" in inspect.signature(self.network.forward).parameters else "past_key_values"] = cache
         positions = (mask.cumsum(1) - 1)[:, -count:]
-        with mixed_precision(embedded):
+        with mixed_precision(embedded, self.bears_bfloat16):
             states = self._states(inputs_embeds=embedded, position_ids=positions, **seen)
         return states.float()
 
@@ -183,6 +201,11 @@ class Transformer(Encoder):
 
     def encode(self, x: Tokens) -> Tensor:
         return self.states(x) if self.per_word else self.pooled(self.states(x), x)
+
+
+def _only_looks_up(table: nn.Module) -> bool:
+    """BART's table may also scale its rows."""
+    return type(table) is nn.Embedding or getattr(table, "embed_scale", None) == 1
 
 
 def _named(inputs: Tensor, prefix: str = "") -> dict[str, Tensor]:

@@ -1,10 +1,7 @@
 """Whole processes side by side, from an empty cache: `pytest tests/benchmarks/test_against_avalanche.py -s`."""
 
 import json
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import fmean
 
@@ -12,6 +9,7 @@ import pytest
 import torch
 import transformers
 from cells import CLNLU
+from timing import matrix_rate, timed
 
 import clnlu_bench
 from clnlu_bench.records.store import RecordFolder
@@ -29,25 +27,6 @@ WORK = {
     "gpu-atis": ("atis", ATIS_ROWS, "0", 10, None, ["auto"]),
 }
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="takes hours without a GPU")
-
-
-def timed(arguments, **environment):
-    started = time.perf_counter()
-    ran = subprocess.run(list(map(str, arguments)), env=os.environ | environment, capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stderr
-    return time.perf_counter() - started, ran.stdout
-
-
-def matrix_rate(precision):
-    """Operations a second on a product the size of MiniLM's largest, with all cores."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    left, right = (torch.ones(rows, 384, dtype=getattr(torch, precision), device=device) for rows in (4096, 1536))
-    times = []
-    for _ in range(30):
-        started = time.perf_counter()
-        (left @ right.T)[0, 0].item()
-        times.append(time.perf_counter() - started)
-    return 2 * 4096 * 384 * 1536 / min(times)
 
 
 def useful_operations(board, rows, lines, base, epochs):

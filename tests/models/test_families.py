@@ -6,6 +6,7 @@ import torch
 import transformers
 
 from clnlu_bench import ClnluError, ContinualModel, EncoderSettings, Utterance, build_model
+from clnlu_bench.models.numerics import precision
 
 WORDS = ["please", "book", "two", "flights", "to", "Oslo", "tomorrow"]
 USUAL = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 32}
@@ -87,6 +88,30 @@ def test_it_learns_frames_and_loads_again(tmp_path, family):
 def test_a_decoder_is_packed(tmp_path, family):
     saved(tmp_path, family, FAMILIES[family])
     assert not build_model("classes", EncoderSettings(name=str(tmp_path))).encoder.pays_for_padding
+
+
+@pytest.mark.parametrize(("bias", "is_rounded"), [(0, True), (100, False)])
+def test_a_model_that_bfloat16_would_spoil_stays_in_float32(tmp_path, bias, is_rounded):
+    """Pythia's queries and keys have large biases, which leave no digits for the rest."""
+    _, stock = saved(tmp_path, "gpt_neox", USUAL | {"initializer_range": 0.1, "rotary_pct": 0})
+    for layer in stock.layers:
+        layer.attention.query_key_value.bias.data.view(4, 3, -1)[:, :2] = bias
+    stock.save_pretrained(tmp_path)
+    with precision("bfloat16"):
+        encoder = build_model("classes", EncoderSettings(name=str(tmp_path))).encoder.eval()
+        mixed = encoder(x := encoder.tokenize([" ".join(WORDS), "book two"]))
+    assert torch.equal(mixed, encoder(x)) != is_rounded
+
+
+def test_barts_dropout_keeps_its_rate_and_its_table_learns(tmp_path, monkeypatch):
+    saved(tmp_path, "bart", FAMILIES["bart"] | {"dropout": 0.25})
+    model = ContinualModel.new("classes", "finetune", {"encoder.name": str(tmp_path), "train.epochs": 2})
+    table, rates = model.learner.model.encoder.network.get_input_embeddings(), set()
+    start = table.weight.clone()
+    monkeypatch.setattr("clnlu_bench.models.numerics.dropout", lambda values, rate: rates.add(rate) or values)
+    model.learn(data := [Utterance("book two", "book"), Utterance("to Oslo", "go")])
+    x = model.tokenize(data)
+    assert 0.25 in rates and (table.weight != start).any(1).nonzero()[:, 0].tolist() == x.ids[x.mask].unique().tolist()
 
 
 @pytest.mark.parametrize("family", FAMILIES)
