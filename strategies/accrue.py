@@ -13,8 +13,6 @@ from torch import Tensor
 
 from clnlu_bench import (
     IGNORE,
-    IMPOSSIBLE,
-    Examples,
     Learner,
     Model,
     Search,
@@ -26,7 +24,8 @@ from clnlu_bench import (
 
 from ._closed_form import train_base
 from ._domains import FrameTagger, Tagger, fixed_vectors
-from ._moments import add_moments, linear_maps, matrix
+from ._moments import add_moments, linear_maps, matrix, times_moment
+from ._new_types import against_outside, new_tags_alone
 from ._recursive import RecursiveHead
 from .finetune import FineTune
 
@@ -103,7 +102,7 @@ class Accrue(FineTune):
 
     def _learn_tags(self, learner: Learner, model: Tagger) -> None:
         data = learner.train_data
-        labels, taught = data.y[data.y != IGNORE], widened(self.taught.to(learner.device), len(learner.labels))
+        labels, taught = data.y[data.y != IGNORE].unique(), widened(self.taught.to(learner.device), len(learner.labels))
         is_new = (data.y != IGNORE) & ~taught[data.y.clamp(min=0)]
         if learner.is_base:
             learner.model = Model(model.encoder, model.head)  # as the other rows have it, so that it is shared
@@ -112,30 +111,21 @@ class Accrue(FineTune):
             model.place(data, is_new)
         else:
             model.eval().requires_grad_(False)  # nothing but a linear map has moments to hold it
-            self.anchors = {name: matrix(layer.requires_grad_()).detach() for name, layer in linear_maps(model).items()}
+            for name, layer in linear_maps(model).items():
+                self.anchors[name] = matrix(layer.requires_grad_()).detach().clone()
             data = replace(data, t=model.place(data, is_new))
-            if model.opening is None:
-                data = self._with_earlier_slots(learner, data, taught)
             learner.train_data = data
             learner.make_train_dataloader()
-            learner.run_epochs()
+            # Familiar data that has slots, but none of an earlier type, was not marked for those.
+            if model.opening is None and (tags := new_tags_alone(learner.labels, labels, taught)) is not None:
+                del self.anchors["head"]
+                with against_outside(model, tags, learner.labels.index("O")):
+                    learner.run_epochs()
+            else:
+                learner.run_epochs()
             model.close()
         self.anchors, self.taught = {}, taught.index_fill(0, labels, True)
         add_moments(self.moments, model, data)
-
-    @torch.no_grad()
-    def _with_earlier_slots(self, learner: Learner, data: Examples, taught: Tensor) -> Examples:
-        """Familiar data that has slots, but none of an earlier type, was not marked for those. The model marks them."""
-        is_slot = taught.new_tensor([name[:2] in ("B-", "I-") for name in learner.labels])
-        marked = data.y[data.y != IGNORE].unique()
-        if "O" not in learner.labels or not is_slot[marked].any() or (is_slot & taught)[marked].any():
-            return data
-        y, earlier = data.y.clone(), len(self.taught)
-        for rows, x in data.x.by_length():
-            found = learner.model.decode(learner.model(x).masked_fill(~taught[:, None], IMPOSSIBLE)[:, :earlier], x)
-            given = y[rows, : found.shape[1]]
-            y[rows, : found.shape[1]] = torch.where(given == learner.labels.index("O"), found, given)
-        return replace(data, y=y)
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""
@@ -143,5 +133,5 @@ class Accrue(FineTune):
         for name, anchor in self.anchors.items():
             change = matrix(learner.model.get_submodule(name)) - anchor
             with torch.no_grad(), mixed_precision(change):
-                pull = (change @ self.moments[name]).float()  # half the gradient of tr(Δ M Δᵀ)
+                pull = times_moment(change, self.moments[name]).float()  # half the gradient of tr(Δ M Δᵀ)
             learner.loss += strength * (change * pull).sum() / len(change)

@@ -51,6 +51,14 @@ def test_the_moments_give_the_squared_change_of_outputs_on_earlier_data(tmp_path
     )
 
 
+def test_a_word_is_held_by_how_often_it_has_been_met():
+    model = tagger("slots")
+    model.learn(MUSIC)
+    model.learn(MUSIC[:1] + CALLS)
+    numbers = model.learner.model.encoder.embedding.vocabulary(model.tokenize([["play", "ring", "ann", "bo"]]).ids)[1]
+    assert model.learner.strategy.moments["encoder.embedding"][numbers[0]].tolist() == [9, 8, 3, 2]
+
+
 def test_holding_forgets_less_and_stores_nothing(tmp_path):
     rows = (Row(strategy="accrue", settings={"hold": hold}) for hold in (0, 3))
     free, held = records_of(tmp_path, *rows, settings={"train.epochs": 8})
@@ -115,6 +123,15 @@ def test_slots_that_new_data_leaves_unmarked_are_kept_also_if_dev_data_had_the_n
         train = [replace(u, tags=tuple(tag if tag == kept else "O" for tag in u.tags)) for u in whole]
         model.learn(train, whole[:1])
     assert model.predict(whole) == [list(each.tags) for each in whole]
+
+
+def test_a_step_of_new_slot_types_leaves_the_earlier_tags_rows_as_they_were():
+    whole = said("tell {who} on {day}", who=NAMES, day=["monday", "friday"])
+    model, rows = tagger("slots"), []
+    for kept in ("B-who", "B-day"):
+        model.learn([replace(u, tags=tuple(tag if tag == kept else "O" for tag in u.tags)) for u in whole])
+        rows.append(matrix(model.learner.model.head)[:2].detach())
+    assert sorted(model.labels[:2]) == ["B-who", "O"] and torch.equal(*rows)
 
 
 QUEUED = said("queue some songs by {artist}", "queue", artist=NAMES)
