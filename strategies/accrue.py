@@ -17,6 +17,7 @@ from clnlu_bench import (
     Model,
     Search,
     Transformer,
+    WordEmbedding,
     build_model,
     mixed_precision,
     widened,
@@ -110,22 +111,26 @@ class Accrue(FineTune):
             learner.model = model
             model.place(data, is_new)
         else:
-            model.eval().requires_grad_(False)  # nothing but a linear map has moments to hold it
-            for name, layer in linear_maps(model).items():
-                self.anchors[name] = matrix(layer.requires_grad_()).detach().clone()
-            data = replace(data, t=model.place(data, is_new))
-            learner.train_data = data
+            learner.train_data = data = replace(data, t=model.eval().place(data, is_new))
             learner.make_train_dataloader()
             # Familiar data that has slots, but none of an earlier type, was not marked for those.
-            if model.opening is None and (tags := new_tags_alone(learner.labels, labels, taught)) is not None:
-                del self.anchors["head"]
-                with against_outside(model, tags, learner.labels.index("O")):
-                    learner.run_epochs()
-            else:
-                learner.run_epochs()
+            marked = new_tags_alone(learner.labels, labels, taught) if model.opening is None else None
+            self._descend(learner, model, marked)
             model.close()
         self.anchors, self.taught = {}, taught.index_fill(0, labels, True)
         add_moments(self.moments, model, data)
+
+    def _descend(self, learner: Learner, model: Tagger, marked: Tensor | None) -> None:
+        """If only some tags are `marked`, words keep their vectors: any of them may be a slot of another type."""
+        model.encoder.requires_grad_(False)  # nothing but a linear map has moments to hold it
+        for name, layer in linear_maps(model).items():
+            if marked is None or not isinstance(layer, WordEmbedding):
+                self.anchors[name] = matrix(layer.requires_grad_()).detach().clone()
+        if marked is None:
+            return learner.run_epochs()
+        del self.anchors["head"]
+        with against_outside(model, marked, learner.labels.index("O")):
+            return learner.run_epochs()
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""
