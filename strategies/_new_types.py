@@ -1,38 +1,41 @@
 """Learning slot types from data in which the earlier ones are not marked."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 from torch import Tensor
 
-from clnlu_bench import IMPOSSIBLE
+from clnlu_bench import IMPOSSIBLE, Model
 
 from ._domains import Tagger
 
 
-def new_tags_alone(names: Sequence[str], marked: Tensor, taught: Tensor) -> Tensor | None:
-    """The slot tags among the `marked` labels, if there are some and none has been `taught`."""
-    is_slot = taught.new_tensor([name[:2] in ("B-", "I-") for name in names])
-    tags = marked[is_slot[marked]]
-    return tags if "O" in names and len(tags) and not taught[tags].any() else None
+class NewTypes(NamedTuple):
+    """`is_marked` (C,) is true for the step's slot tags, and `outside` is the number of O."""
 
+    is_marked: Tensor
+    outside: int
 
-@contextmanager
-def against_outside(model: Tagger, tags: Tensor, outside: int) -> Iterator[None]:
-    """Training sees only the `tags` and O. The output layer then is as it was, but for their margins over O.
+    @classmethod
+    def of(cls, names: Sequence[str], met: Tensor, taught: Tensor) -> Self | None:
+        """None unless the labels that the step has `met` (C,) include slot tags, and none of those was `taught`."""
+        is_marked = met & met.new_tensor([name[:2] in ("B-", "I-") for name in names])
+        is_alone = "O" in names and is_marked.any() and not (is_marked & taught).any()
+        return cls(is_marked, names.index("O")) if is_alone else None
 
-    An unmarked word may belong to any earlier type, so it says nothing of those.
-    """
-    weight, bias = _rows(model)
-    earlier = weight.clone(), bias.clone()
-    bias.fill_(IMPOSSIBLE)
-    weight[tags], model.offsets[:, tags] = weight[outside].clone(), model.offsets[:, [outside]]
-    bias[tags] = bias[outside] = earlier[1][outside]
-    yield
-    for rows, then in zip(_rows(model), earlier, strict=True):
-        then[tags] = then[outside] + rows[tags] - rows[outside]
-        rows.copy_(then)
+    def start(self, model: Tagger) -> None:
+        """Each new tag starts level with O, in every domain."""
+        for rows in (*model.head.parameters(), model.offsets.transpose(0, 1)):
+            rows.data[self.is_marked] = rows.data[self.outside].clone()
 
+    def open_choices(self, logits: Tensor, y: Tensor) -> Tensor:
+        """An unmarked word may be a slot of any earlier type, so there those do not compete."""
+        hidden = ~self.is_marked[:, None] & (y == self.outside)[:, None]
+        hidden[:, self.outside] = False
+        return logits.masked_fill(hidden, IMPOSSIBLE)
 
-def _rows(model: Tagger) -> list[Tensor]:
-    return [model.head.get_parameter(name).data for name in ("weight", "bias")]
+    def keep_other_rows(self, model: Model) -> None:
+        """If O's row learned, it would rise over the earlier types."""
+        for rows in model.head.parameters():
+            assert rows.grad is not None
+            rows.grad.movedim(0, -1).mul_(self.is_marked)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from clnlu_bench import (
     IGNORE,
+    LabelHead,
     Learner,
     Model,
     Search,
@@ -26,7 +27,7 @@ from clnlu_bench import (
 from ._closed_form import train_base
 from ._domains import FrameTagger, Tagger, fixed_vectors
 from ._moments import add_moments, linear_maps, matrix, times_moment
-from ._new_types import against_outside, new_tags_alone
+from ._new_types import NewTypes
 from ._recursive import RecursiveHead
 from .finetune import FineTune
 
@@ -58,6 +59,7 @@ class Accrue(FineTune):
         super().__init__(settings)
         self.moments: dict[str, Tensor] = {}
         self.anchors: dict[str, Tensor] = {}
+        self.new_types: NewTypes | None = None
         # For each label before this step, whether training has met it.
         self.taught = torch.zeros(0, dtype=torch.bool)
 
@@ -102,8 +104,8 @@ class Accrue(FineTune):
                 parameter.data.lerp_(start, 1 - self.settings.base_weight)
 
     def _learn_tags(self, learner: Learner, model: Tagger) -> None:
-        data = learner.train_data
-        labels, taught = data.y[data.y != IGNORE].unique(), widened(self.taught.to(learner.device), len(learner.labels))
+        data, taught = learner.train_data, widened(self.taught.to(learner.device), len(learner.labels))
+        met = torch.zeros_like(taught).index_fill(0, data.y[data.y != IGNORE], True)
         is_new = (data.y != IGNORE) & ~taught[data.y.clamp(min=0)]
         if learner.is_base:
             learner.model = Model(model.encoder, model.head)  # as the other rows have it, so that it is shared
@@ -114,29 +116,36 @@ class Accrue(FineTune):
             learner.train_data = data = replace(data, t=model.eval().place(data, is_new))
             learner.make_train_dataloader()
             # Familiar data that has slots, but none of an earlier type, was not marked for those.
-            marked = new_tags_alone(learner.labels, labels, taught) if model.opening is None else None
-            self._descend(learner, model, marked)
+            self.new_types = NewTypes.of(learner.labels, met, taught) if model.opening is None else None
+            self._anchor(model)
+            learner.run_epochs()
             model.close()
-        self.anchors, self.taught = {}, taught.index_fill(0, labels, True)
+        self.anchors, self.new_types, self.taught = {}, None, taught | met
         add_moments(self.moments, model, data)
 
-    def _descend(self, learner: Learner, model: Tagger, marked: Tensor | None) -> None:
-        """If only some tags are `marked`, words keep their vectors: any of them may be a slot of another type."""
-        model.encoder.requires_grad_(False)  # nothing but a linear map has moments to hold it
-        for name, layer in linear_maps(model).items():
-            if marked is None or not isinstance(layer, WordEmbedding):
-                self.anchors[name] = matrix(layer.requires_grad_()).detach().clone()
-        if marked is None:
-            return learner.run_epochs()
-        del self.anchors["head"]
-        with against_outside(model, marked, learner.labels.index("O")):
-            return learner.run_epochs()
+    def _anchor(self, model: Tagger) -> None:
+        """Nothing but a linear map has moments to hold it, so nothing else trains."""
+        model.encoder.requires_grad_(False)
+        held = linear_maps(model)
+        if self.new_types:
+            self.new_types.start(model)
+            # The new tags' rows are free. Words keep their vectors, since any may be a slot of another type.
+            held = {name: layer for name, layer in held.items() if not isinstance(layer, LabelHead | WordEmbedding)}
+        self.anchors = {name: matrix(layer.requires_grad_()).detach().clone() for name, layer in held.items()}
 
     def before_backward(self, learner: Learner, **_: Any) -> None:
         """Like the loss, the penalty is taken for each new word, so old data weighs as much as there was of it."""
+        if self.new_types:
+            learner.loss = learner.model.loss(
+                self.new_types.open_choices(learner.mb_output, learner.mb_y), learner.mb_y
+            )
         strength = self.settings.hold / learner.train_data.x.word_starts.sum()
         for name, anchor in self.anchors.items():
             change = matrix(learner.model.get_submodule(name)) - anchor
             with torch.no_grad(), mixed_precision(change):
                 pull = times_moment(change, self.moments[name]).float()  # half the gradient of tr(Δ M Δᵀ)
             learner.loss += strength * (change * pull).sum() / len(change)
+
+    def after_backward(self, learner: Learner, **_: Any) -> None:
+        if self.new_types:
+            self.new_types.keep_other_rows(learner.model)

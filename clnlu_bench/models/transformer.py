@@ -123,6 +123,8 @@ class Transformer(Encoder):
 
     def _layers(self) -> list[nn.Module]:
         """Empty for a family, such as ALBERT, that has no plain stack of layers."""
+        if self.with_decoder:
+            return list(next(each for each in self.network.get_decoder().children() if isinstance(each, nn.ModuleList)))
         count = self.network.config.num_hidden_layers
         stacks = (each for each in self.network.modules() if isinstance(each, nn.ModuleList) and len(each) == count)
         return list(next(stacks, []))

@@ -81,7 +81,9 @@ class DevScorer:
             ):
                 self._noted_score(self._outputs())
         except Exception as error:  # a strategy may be training its network for something other than labels
-            log.warning("The dev curve ends here, since the network cannot be scored between epochs: %r", error)
-            self.learner.curves.scores_dev = False
+            log.warning(
+                "This step has no further dev scores, since the network cannot be scored between epochs: %r", error
+            )
+            self.batches = []
         for layer, mode in modes.items():
             layer.training = mode

@@ -83,7 +83,7 @@ def _parts(item: Any) -> list[Any]:
     attributes = getattr(item, "__dict__", {})
     if isinstance(item, nn.Module):
         return [_plain(name, value) for name, value in attributes.items() if name not in MODULE_PLUMBING]
-    return [*attributes.values(), *(getattr(item, name, None) for name in getattr(item, "__slots__", ()))]
+    return [*attributes.values(), *(getattr(item, name, None) for name in getattr(type(item), "__slots__", ()))]
 
 
 def _plain(name: str, value: Any) -> Any:

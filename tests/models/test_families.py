@@ -60,6 +60,13 @@ def test_an_encoder_decoder_can_be_pooled_over_its_decoder(tmp_path, family):
     torch.testing.assert_close(encoder(x), torch.stack(expected), atol=1e-4, rtol=0)
     torch.testing.assert_close(encoder.states(x, encoder.random_prompts(2, 0)), encoder.states(x))
 
+    encoder.read_depths(2)
+    ids = x.ids[:1]
+    late = stock.prepare_decoder_input_ids_from_labels(ids)
+    inner = whole(ids, decoder_input_ids=late, output_hidden_states=True).decoder_hidden_states[1]
+    torch.testing.assert_close(encoder(x)[0, :32], inner[0].mean(0), atol=1e-4, rtol=0)
+    encoder.read_depths(1)
+
     model.learn([Utterance(text, text) for text in texts])
     model.save(tmp_path / "kept/model")
     assert ContinualModel.load(tmp_path / "kept/model").frames(texts) == model.frames(texts)

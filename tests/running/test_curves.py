@@ -38,7 +38,7 @@ def test_a_strategy_that_cannot_be_scored_between_epochs_trains_on_and_is_told_w
     experiment = experiment_of(tmp_path, str(strategy_file(tmp_path, body)), scenario="demo-classes", settings=SHORT)
     experiment.advance()
     assert [set(each.figures) for each in experiment.results[0].epochs] == [{"loss"}] * 3
-    assert caplog.text.count("dev curve ends") == 1 and "TypeError" in caplog.text
+    assert caplog.text.count("no further dev scores") == 1 and "TypeError" in caplog.text
 
 
 @pytest.mark.parametrize("strategy", ["finetune", "freeze"])

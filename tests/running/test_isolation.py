@@ -7,7 +7,7 @@ import pytest
 from cells import CLNLU, TINY, jobs_for, outcome, records_of, run_jobs, strategy_file
 
 import clnlu_bench
-from clnlu_bench import load_model
+from clnlu_bench import ContinualModel, load_model
 from clnlu_bench.boards.board import Board, Row
 from clnlu_bench.records.store import RecordFolder
 
@@ -202,3 +202,10 @@ def test_debug_stops_at_a_breakpoint_and_stores_nothing(tmp_path):
     )
     assert ran.returncode == 0, ran.stderr
     assert all(each in ran.stdout for each in ("700", "701", "702", "Slot F1")) and not (tmp_path / "run").exists()
+
+
+def test_a_strategy_may_name_an_optional_type(tmp_path):
+    path = strategy_file(tmp_path, "pass", preamble="import typing\nMaybe = typing.Optional[int]")
+    assert (
+        ContinualModel.new("classes", str(path), {"encoder.name": "textcnn", "encoder.vectors": "random"}).labels == []
+    )

@@ -52,11 +52,17 @@ def test_the_moments_give_the_squared_change_of_outputs_on_earlier_data(tmp_path
 
 
 def test_a_word_is_held_by_how_often_it_has_been_met():
-    model = tagger("slots")
-    model.learn(MUSIC)
-    model.learn(MUSIC[:1] + CALLS)
-    numbers = model.learner.model.encoder.embedding.vocabulary(model.tokenize([["play", "ring", "ann", "bo"]]).ids)[1]
-    assert model.learner.strategy.moments["encoder.embedding"][numbers[0]].tolist() == [9, 8, 3, 2]
+    moved = {}
+    for hold in (0, 1000):
+        model = tagger("slots", hold=hold)
+        model.learn(MUSIC)
+        encoder, ids = model.learner.model.encoder, model.tokenize([["play", "ring", "ann", "bo"]]).ids
+        before = encoder.embed(ids)[0]
+        model.learn(MUSIC[:1] + CALLS)
+        moved[hold] = (encoder.embed(ids)[0] - before).norm(dim=1)
+    counts = model.learner.strategy.moments["encoder.embedding"][encoder.embedding.vocabulary(ids)[1][0]]
+    assert counts.tolist() == [9, 8, 3, 2]
+    assert moved[1000][0] < moved[0][0] / 3 and moved[1000][0] < moved[1000][1] / 3
 
 
 def test_holding_forgets_less_and_stores_nothing(tmp_path):
@@ -92,10 +98,10 @@ def said(pattern, intent=None, **values):
     return made
 
 
-def tagger(problem):
+def tagger(problem, **settings):
     sizes = {"vector_size": 32, "hidden_size": 16, "dropout": 0, "name": "attrnn", "vectors": "random"}
     return ContinualModel.new(
-        problem, "accrue", {"encoder": sizes, "train.epochs": 40, "train.lr": 0.02, "features": 400}
+        problem, "accrue", {"encoder": sizes, "train.epochs": 40, "train.lr": 0.02, "features": 400} | settings
     )
 
 
@@ -125,13 +131,27 @@ def test_slots_that_new_data_leaves_unmarked_are_kept_also_if_dev_data_had_the_n
     assert model.predict(whole) == [list(each.tags) for each in whole]
 
 
-def test_a_step_of_new_slot_types_leaves_the_earlier_tags_rows_as_they_were():
+def test_a_step_of_new_slot_types_leaves_the_earlier_tags_rows_and_the_words_as_they_were():
     whole = said("tell {who} on {day}", who=NAMES, day=["monday", "friday"])
-    model, rows = tagger("slots"), []
+    model, states = tagger("slots"), []
     for kept in ("B-who", "B-day"):
         model.learn([replace(u, tags=tuple(tag if tag == kept else "O" for tag in u.tags)) for u in whole])
-        rows.append(matrix(model.learner.model.head)[:2].detach())
-    assert sorted(model.labels[:2]) == ["B-who", "O"] and torch.equal(*rows)
+        network = model.learner.model
+        states.append((matrix(network.head)[:2].detach(), network.encoder.embedding.weight.detach().clone()))
+    assert sorted(model.labels[:2]) == ["B-who", "O"] and all(map(torch.equal, *states))
+
+
+@pytest.mark.parametrize("problem", ["slots", "frames"])
+def test_a_new_slot_type_wins_words_that_an_earlier_one_would_claim(problem):
+    model, bare = tagger(problem), said("book a flight now please", "fly")
+    to, away = (
+        said("book a flight to {goal}", "fly", goal=NAMES),
+        said("book a flight from {start}", "fly", start=NAMES),
+    )
+    model.learn(to * 3 + bare * 8)
+    model.learn(away * 3 + bare * 30)
+    assert len(model.learner.model.offsets) == 1
+    assert model.problem.score(to + away, model.frames(to + away))["slot_f1"] == 100
 
 
 QUEUED = said("queue some songs by {artist}", "queue", artist=NAMES)

@@ -1,8 +1,9 @@
+import pytest
 import torch
 from cells import records_of
 from torch.nn import functional
 
-from clnlu_bench import IMPOSSIBLE
+from clnlu_bench import IMPOSSIBLE, ContinualModel, Utterance
 from clnlu_bench.boards.board import Row
 from clnlu_bench.strategies.joint_shared import SharedHead
 
@@ -23,3 +24,14 @@ def test_it_learns_every_task_whether_trained_at_once_or_at_each_step(tmp_path):
     for record in records_of(tmp_path, *rows, scenario="demo-intents", settings={"train.epochs": 4}):
         assert record.category == "bound"
         assert record.steps[-1].scores["accuracy"] > 80
+
+
+@pytest.mark.parametrize("bound", ["joint", "joint-shared"])
+def test_a_bound_may_read_several_depths(tiny_bert, bound):
+    model = ContinualModel.new("tasks", bound, {"encoder.name": tiny_bert, "depths": 2, "train.lr": 3e-3})
+    texts = ["play some jazz", "book a table"]
+    for task in ("first", "second"):
+        model.learn({task: [Utterance(text, text) for text in texts]})
+    encoder = model.learner.model.encoder
+    assert encoder(model.tokenize(texts)).shape[1] == 2 * encoder.network.config.hidden_size
+    assert model.predict(texts, "first") == texts
