@@ -119,6 +119,9 @@ class Accrue(FineTune):
             self.new_types = NewTypes.of(learner.labels, met, taught) if model.opening is None else None
             self._anchor(model)
             learner.run_epochs()
+            if self.new_types and self.new_types.contest(model, data):
+                self.anchors["head"] = matrix(model.head).detach()  # so that they gain on no earlier data
+                learner.run_epochs()
             model.close()
         self.anchors, self.new_types, self.taught = {}, None, taught | met
         add_moments(self.moments, model, data)

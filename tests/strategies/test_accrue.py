@@ -154,6 +154,14 @@ def test_a_new_slot_type_wins_words_that_an_earlier_one_would_claim(problem):
     assert model.problem.score(to + away, model.frames(to + away))["slot_f1"] == 100
 
 
+def test_a_new_slot_type_can_take_the_words_of_a_retired_one():
+    model, sung = tagger("frames"), said("play some songs by {singer}", "play", singer=NAMES)
+    model.learn(MUSIC * 3)
+    model.relabel(Relabelling.parse([], ["artist"], ["artist", "play"]))
+    model.learn(sung * 3)
+    assert model.problem.score(sung, model.frames(sung))["slot_f1"] == 100
+
+
 QUEUED = said("queue some songs by {artist}", "queue", artist=NAMES)
 DATED = said("play some songs by {artist} on {day}", "play", artist=NAMES, day=["monday"])
 
