@@ -12,6 +12,7 @@ from clnlu_bench import IMPOSSIBLE, Buffer, Examples, Head, Model, TaskHeads, pr
 from clnlu_bench.boards.board import Row
 from clnlu_bench.models.growing import RowTable
 from clnlu_bench.training.batches import Batches
+from clnlu_bench.training.curves import Curves
 from clnlu_bench.training.dev_scoring import DevScorer
 from clnlu_bench.training.early_stopping import EarlyStopping
 from clnlu_bench.training.optimizer import RowAdam
@@ -83,7 +84,7 @@ class Threshold(Model):
 def test_early_stopping_waits_and_restores_the_best_epoch():
     dev = Examples(tokens(torch.tensor([[1], [2], [3], [4]])), torch.tensor([0, 0, 1, 1]), torch.zeros(4).long())
     model, setup = Threshold(), SimpleNamespace(problem=problem_named("classes"))
-    learner = SimpleNamespace(model=model, setup=setup, dev_data=dev, labels=["low", "high"], log=lambda *_: None)
+    learner = SimpleNamespace(model=model, setup=setup, dev_data=dev, labels=["low", "high"], curves=Curves())
     stopping, verdicts = EarlyStopping(model, patience=2), []
     for cut in (0, 2.1, 2.5, 2.9, 9):
         model.cut.data.fill_(cut)
